@@ -1,0 +1,1 @@
+"""Tables and report text -> parts and splits."""

@@ -1,0 +1,25 @@
+"""The errors that a user can mend. Each message names the file, the cause and the remedy."""
+
+
+class PolyPathError(Exception):
+    """The root of every error that PolyPath raises on purpose."""
+
+
+class SlideError(PolyPathError):
+    """A slide cannot be read, or cannot be trusted."""
+
+
+class TableError(PolyPathError):
+    """A table cannot be read, or contradicts itself."""
+
+
+class FeatureError(PolyPathError):
+    """A feature file is damaged, or does not fit the model."""
+
+
+class ModelError(PolyPathError):
+    """A model cannot be loaded, trained, or run on this input."""
+
+
+class StudyError(PolyPathError):
+    """A reader study cannot be created, opened or analysed."""

@@ -1,0 +1,1 @@
+"""Baselines, the experiment, its tables and figures."""

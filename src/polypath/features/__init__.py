@@ -1,0 +1,1 @@
+"""Patches -> vectors; their store; other tools' files."""

@@ -1,0 +1,1 @@
+"""Text scores and statistics."""

@@ -1,0 +1,1 @@
+"""Vectors and label -> sequence -> finding; what a saved model holds."""

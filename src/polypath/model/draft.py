@@ -1,0 +1,54 @@
+"""What a model says of one part. Needs no torch, so that pages and viewers can read it."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+NOTICE = "Drafted by a model, for research only. Not a diagnosis."
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Evidence(_Record):
+    """A patch that supports a statement. Features that have no coordinates give its index alone."""
+
+    slide: Path
+    patch: int  # its row in the slide's features
+    x: int | None  # level-0 pixels, as are y and size
+    y: int | None
+    size: int | None
+    score: float  # from 0 to 1
+
+
+class Statement(_Record):
+    """One clause of a finding, with its best patches first. A clause that only denies something has none."""
+
+    text: str
+    evidence: list[Evidence]
+
+
+class Alternative(_Record):
+    """A finding that the model ranked lower."""
+
+    finding: str
+    probability: float
+
+
+class Draft(_Record):
+    """The report of one part. `finding` is None if the model declined, and `reason` then says why."""
+
+    case: str = ""
+    part: str = ""
+    label: str
+    finding: str | None
+    reason: str | None = None
+    withheld: str | None = None  # the text that a declined part would have had
+    confidence: float | None = None
+    alternatives: list[Alternative] = []  # given when the confidence is low
+    statements: list[Statement] = []
+    slides: list[Path]
+    patches: int
+    warnings: list[str] = []
+    notice: str = NOTICE

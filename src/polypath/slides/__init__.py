@@ -1,0 +1,1 @@
+"""File -> pixels at a physical scale -> tissue -> patch grid."""

@@ -1,0 +1,1 @@
+"""The viewer, the evidence page and the reader study."""
