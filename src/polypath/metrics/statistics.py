@@ -1,0 +1,72 @@
+"""Means with bootstrap intervals, resampling whole clusters such as patients."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+REPLICATES = 10_000  # as in the paper
+_DRAWS_AT_ONCE = 1 << 21
+
+
+class Estimate(NamedTuple):
+    """A mean and its 95% percentile interval. One cluster gives no interval, and none gives no mean: both are NaN."""
+
+    mean: float
+    low: float
+    high: float
+
+    def text(self, style: str = ".3f") -> str:
+        """Write it as `0.512 [0.498, 0.527]`; a style of `.0%` gives shares, and `+.3f` differences."""
+        if np.isnan(self.mean):
+            return "n/a"
+        if np.isnan(self.low):
+            return f"{self.mean:{style}}"
+        return f"{self.mean:{style}} [{self.low:{style}}, {self.high:{style}}]"
+
+
+def bootstrap_mean(
+    values: ArrayLike, clusters: ArrayLike | None = None, *, replicates: int = REPLICATES, seed: int = 0
+) -> Estimate:
+    """Estimate a mean, skipping NaN. Each value is its own cluster by default. For a paired test, pass differences."""
+    column = np.asarray(values, dtype=np.float64).reshape(-1, 1)
+    return bootstrap_means(column, clusters, replicates=replicates, seed=seed)[0]
+
+
+def bootstrap_means(
+    values: ArrayLike, clusters: ArrayLike | None = None, *, replicates: int = REPLICATES, seed: int = 0
+) -> list[Estimate]:
+    """Estimate the mean of each column of a matrix, skipping NaN. All columns share one set of resamples."""
+    matrix = np.asarray(values, dtype=np.float64)
+    names = np.arange(len(matrix)) if clusters is None else np.asarray(clusters).astype(str)
+    distinct, cluster = np.unique(names, return_inverse=True)
+    sums, counts = np.zeros((2, len(distinct), matrix.shape[1]))
+    np.add.at(sums, cluster, np.nan_to_num(matrix))
+    np.add.at(counts, cluster, ~np.isnan(matrix))
+    with np.errstate(invalid="ignore"):
+        means = sums.sum(axis=0) / counts.sum(axis=0)
+        if len(distinct) < 2:
+            return [Estimate(float(mean), np.nan, np.nan) for mean in means]
+        resampled = np.concatenate(
+            [(times @ sums) / (times @ counts) for times in _resamples(len(distinct), replicates, seed)]
+        )
+    return [
+        Estimate(float(mean), *(_interval(column) if seen > 1 else (np.nan, np.nan)))
+        for mean, column, seen in zip(means, resampled.T, np.count_nonzero(counts, axis=0), strict=True)
+    ]
+
+
+def _resamples(clusters: int, replicates: int, seed: int) -> Iterator[NDArray[np.float64]]:
+    """Yield blocks of replicates, each row holding how many times each cluster was drawn."""
+    random = np.random.default_rng(seed)
+    block = max(1, _DRAWS_AT_ONCE // clusters)
+    for start in range(0, replicates, block):
+        draws = random.integers(clusters, size=(min(block, replicates - start), clusters))
+        draws += np.arange(len(draws))[:, None] * clusters
+        yield np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape).astype(np.float64)
+
+
+def _interval(replicates: NDArray[np.float64]) -> tuple[float, float]:
+    low, high = np.nanpercentile(replicates, [2.5, 97.5])
+    return float(low), float(high)
