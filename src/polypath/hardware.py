@@ -1,0 +1,60 @@
+"""What this machine can do. Torch is imported only by the questions that need it."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import torch
+
+
+def cores() -> int:
+    """Count the cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def gpu_count() -> int:
+    """Count the CUDA GPUs that torch can use; where there is no driver, without the seconds that torch takes."""
+    import ctypes
+
+    try:
+        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        return 0
+    import torch
+
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def gpu_memory_gb() -> float:
+    """Give the memory of this process's GPU, or 0 if it has none."""
+    if not gpu_count():
+        return 0
+    import torch
+
+    return float(torch.cuda.get_device_properties(device()).total_memory) / 2**30
+
+
+def device() -> torch.device:
+    """Give this process's GPU (under `torchrun`, the one of its rank), else the CPU."""
+    import torch
+
+    if gpus := gpu_count():
+        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")) % gpus)
+    return torch.device("cpu")
+
+
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """Give bfloat16 where the device has instructions for it, else float32.
+
+    Never float16: Gemma and the larger encoders overflow in it.
+    """
+    import torch
+
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device)[0] >= 8
+    else:
+        capabilities = torch.cpu.get_capabilities()
+        native = any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
+    return torch.bfloat16 if native else torch.float32
