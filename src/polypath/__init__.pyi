@@ -1,1 +1,3 @@
+from .cohort.cohort import read_cohort as read_cohort
+from .cohort.splits import split as split
 from .errors import PolyPathError as PolyPathError

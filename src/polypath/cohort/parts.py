@@ -35,6 +35,7 @@ class Part:
     patient: str = ""
     split: str = ""
     extras: Mapping[str, str] = field(default_factory=dict)  # the table's other columns
+    row: int = field(default=0, compare=False)  # its first row in the table, for messages
 
     @property
     def name(self) -> str:
