@@ -1,0 +1,100 @@
+"""The tiles of a TIFF file, decoded straight from its bytes. This is the fast path: decoders release the GIL."""
+
+import functools
+import threading
+from collections.abc import Sequence
+
+import numpy as np
+import simplejpeg
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffPage
+
+from polypath.slides.pyramid import GLASS, Box, Pixels, on_glass
+from polypath.slides.resampling import resample
+
+CACHE_BYTES = 48 << 20  # a level; enough for the tiles that two rows of patches share
+_START = b"\xff\xd8"
+_ADOBE_RGB = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
+
+
+class TiledLevel:
+    """A level that is one tiled page, or three pages of one colour each."""
+
+    def __init__(
+        self, pages: Sequence[TiffPage], downsample: float, lock: threading.Lock, finer: "TiledLevel | None"
+    ) -> None:
+        page = self._page = pages[0]
+        self.width, self.height, self.downsample = page.imagewidth, page.imagelength, downsample
+        self._lock, self._finer = lock, finer
+        self._is_jpeg = page.compression == COMPRESSION.JPEG
+        # Aperio stores RGB with no marker to say so, which a decoder takes for YCbCr. A tile's own marker wins.
+        colour = _ADOBE_RGB if page.photometric == PHOTOMETRIC.RGB else b""
+        self._headers = [_START + colour + (each.jpegtables or b"")[2:-2] for each in pages]
+        factors = (1, 2, 4, 8) if self._is_jpeg else (1,)
+        self.shrinks = [n for n in factors if page.tilewidth % n == page.tilelength % n == 0]
+        grid = -1, -(-self.height // page.tilelength), -(-self.width // page.tilewidth)
+        self._offsets = np.array([each.dataoffsets for each in pages], np.int64).reshape(grid)  # plane, row, column
+        self._lengths = np.array([each.databytecounts for each in pages], np.int64).reshape(grid)
+        self._stored = ((self._lengths > 0) & (self._offsets > 0)).all(axis=0)
+        if (self._offsets + self._lengths).max() > page.parent.filehandle.size:
+            raise EOFError("it ends before its last tile")
+        self._cached = functools.lru_cache(CACHE_BYTES // (page.tilewidth * page.tilelength * 3))(self._tile)
+
+    def read(self, box: Box, shrink: int) -> Pixels:
+        """Read a box that lies within the level, counted in the level's own pixels after shrinking."""
+        across, down = self._page.tilewidth // shrink, self._page.tilelength // shrink
+        pixels = np.empty((box.height, box.width, 3), np.uint8)
+        for row in range(box.top // down, -(-box.bottom // down)):
+            for column in range(box.left // across, -(-box.right // across)):
+                tile = Box(column * across, row * down, (column + 1) * across, (row + 1) * down)
+                part = tile.overlap(box) or tile
+                if self._stored[row, column]:
+                    # Only a tile that sticks out of the box will be wanted by the next read.
+                    decode = self._tile if part == tile else self._cached
+                    pixels[part.within(box)] = decode(row, column, shrink)[part.within(tile)]
+                else:
+                    pixels[part.within(box)] = self._missing(part, shrink)
+        return pixels
+
+    def forget(self) -> None:
+        """Free the cached tiles."""
+        self._cached.cache_clear()
+
+    def _tile(self, row: int, column: int, shrink: int) -> Pixels:
+        planes = [self._decode(plane, row, column, shrink) for plane in range(len(self._offsets))]
+        tile = planes[0] if len(planes) == 1 else np.concatenate(planes, axis=2)
+        is_alpha = tile.shape[2] == 4 and self._page.extrasamples[:1] != (EXTRASAMPLE.UNSPECIFIED,)
+        return on_glass(tile) if is_alpha else tile[..., :3]
+
+    def _decode(self, plane: int, row: int, column: int, shrink: int) -> Pixels:
+        page, file = self._page, self._page.parent.filehandle
+        with self._lock:
+            file.seek(self._offsets.item(plane, row, column))
+            data = file.read(self._lengths.item(plane, row, column))
+        if not self._is_jpeg:
+            return np.asarray(page.decode(data, row * self._stored.shape[1] + column)[0])[0]
+        width, height = page.tilewidth // shrink, page.tilelength // shrink
+        colours, samples = ("RGB", 3) if len(self._offsets) == 1 else ("GRAY", 1)
+        stream = self._headers[plane % len(self._headers)] + data.removeprefix(_START)
+        # Strict, since libjpeg otherwise paints damage grey; the buffer caps what a damaged tile can claim.
+        room = np.empty(width * height * samples, np.uint8)
+        tile = simplejpeg.decode_jpeg(stream, colours, min_width=width, min_height=height, buffer=room, strict=True)
+        return np.asarray(tile)
+
+    def _missing(self, box: Box, shrink: int) -> Pixels | int:
+        """Some scanners lose a coarse tile that has tissue under it; any other absent tile was never scanned."""
+        finer = self._finer
+        while finer:
+            factor = self.downsample * shrink / finer.downsample
+            under = Box.nearest(*(edge * factor for edge in box)).overlap(Box(0, 0, finer.width, finer.height))
+            if under and finer._holds_any(under):
+                return resample(finer.read(under, 1), box.width, box.height)
+            finer = finer._finer
+        return GLASS
+
+    def _holds_any(self, box: Box) -> bool:
+        across, down = self._page.tilewidth, self._page.tilelength
+        rows, columns = (
+            slice(box.top // down, -(-box.bottom // down)),
+            slice(box.left // across, -(-box.right // across)),
+        )
+        return bool(self._stored[rows, columns].any())
