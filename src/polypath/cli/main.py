@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from polypath.cli import slides
 from polypath.errors import PolyPathError
 from polypath.progress import console
 
@@ -15,6 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(slides.inspect)
 
 
 class _Messages(logging.Handler):

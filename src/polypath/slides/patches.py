@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polypath.errors import SlideError
+from polypath.slides.appearance import is_brightfield
+from polypath.slides.masks import Mask
 from polypath.slides.pyramid import Pixels
 from polypath.slides.regions import draw_regions
 from polypath.slides.slide import Slide
-from polypath.slides.tissue import Mask, find_tissue, is_brightfield
+from polypath.slides.tissue import find_tissue
 
 PATCH_UM = 768
 PATCH_PX = 768

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from polypath.errors import SlideError
-from polypath.slides.tissue import Mask
+from polypath.slides.masks import Mask
 
 _FRACTION_BITS = 4  # OpenCV draws in fixed point
 _REMEDY = "In QuPath, outline areas on this slide, and use File > Export objects as GeoJSON."

@@ -1,0 +1,75 @@
+"""What PolyPath sees in slides, before any model is involved."""
+
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from polypath.errors import SlideError
+from polypath.files import StrPath
+from polypath.progress import progress
+from polypath.slides.discovery import OVERLAY_SUFFIX, find_slides
+from polypath.slides.overlay import write_overlay
+from polypath.slides.patches import find_patches
+from polypath.slides.slide import open_slide
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """One slide's scale and patches or, if it was refused, the `error`."""
+
+    slide: Path
+    mpp: float | None = None
+    patches: int | None = None
+    width: int | None = None  # level 0
+    height: int | None = None
+    overlay: Path | None = None
+    error: str | None = None
+
+
+def inspect(
+    slides: StrPath | Iterable[StrPath],
+    mpp: float | None = None,
+    overlay: StrPath | None = None,
+    regions: StrPath | None = None,
+) -> list[Inspection]:
+    """Inspect slide files, and the slides in folders. One bad slide never stops the others.
+
+    `mpp` overrides the headers, `overlay` is a folder for pictures of what was kept, and `regions` is a QuPath GeoJSON
+    file that replaces tissue detection for a single slide.
+    """
+    paths = find_slides([slides] if isinstance(slides, str | os.PathLike) else slides)
+    if regions and len(paths) > 1:
+        raise SlideError(
+            f"{regions}: regions belong to one slide, and {len(paths)} were given. Inspect that one alone."
+        )
+    pictures = [Path(overlay) / name for name in _overlay_names(paths)] if overlay else [None] * len(paths)
+    inspections = []
+    with progress("Inspecting", len(paths)) as advance:
+        for path, picture in zip(paths, pictures, strict=True):
+            inspections.append(_inspect(path, mpp, picture, Path(regions) if regions else None))
+            advance(1)
+    return inspections
+
+
+def _inspect(path: Path, mpp: float | None, picture: Path | None, regions: Path | None) -> Inspection:
+    try:
+        with open_slide(path, mpp) as slide:
+            grid = find_patches(slide, regions)
+            if picture:
+                write_overlay(picture, slide, grid)
+    except SlideError as error:
+        return Inspection(path, error=str(error))
+    if not len(grid.coords):
+        log.warning("%s: no tissue was found.", path)
+    return Inspection(path, slide.mpp, len(grid.coords), slide.width, slide.height, picture)
+
+
+def _overlay_names(paths: Sequence[Path]) -> list[str]:
+    """Each slide's path below the folder that they share, so that case1/1.svs and case2/1.svs stay apart."""
+    absolute = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 - links keep their own names
+    shared = os.path.commonpath([path.parent for path in absolute]) if paths else ""
+    return [f"{path.relative_to(shared)}{OVERLAY_SUFFIX}" for path in absolute]
