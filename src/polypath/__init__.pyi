@@ -1,3 +1,4 @@
+from .cohort.archive import build_cohort as build_cohort
 from .cohort.cohort import read_cohort as read_cohort
 from .cohort.splits import split as split
 from .errors import PolyPathError as PolyPathError

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from polypath.cli import slides
+from polypath.cli import cohort, slides
 from polypath.errors import PolyPathError
 from polypath.progress import console
 
@@ -17,6 +17,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(slides.inspect)
+app.command()(cohort.cohort)
+app.command()(cohort.split)
 
 
 class _Messages(logging.Handler):

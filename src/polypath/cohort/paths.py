@@ -9,17 +9,22 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+FEATURE_SUFFIXES = (".h5", ".hdf5", ".pt", ".npz")
+
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
-_EXTENSION = re.compile(
-    r"\.(?:(?:ome\.)?(?:tiff?|btf|tf[28])|svs|svslide|ndpi|vms|vmu|mrxs|scn|bif|czi|vsi|isyntax|qptiff|dcm|png|jpe?g"
-    r"|h5|hdf5|pt|npz|geojson)\Z",
-    re.IGNORECASE,
-)
 
 
 def stem(name: str) -> str:
     """Drop a known extension, and nothing else: `S1.A.1` stays whole."""
-    return _EXTENSION.sub("", name)
+    return _extension().sub("", name)
+
+
+@cache
+def _extension() -> re.Pattern[str]:
+    from polypath.slides.discovery import FOREIGN, READABLE  # brings the image libraries, which few tables need
+
+    suffixes = "|".join(map(re.escape, [*READABLE, *FOREIGN, *FEATURE_SUFFIXES, ".geojson"]))
+    return re.compile(rf"(?i)(?:\.ome)?(?:{suffixes})\Z")
 
 
 def folded(text: str) -> str:
@@ -97,7 +102,7 @@ def _cut(typed: str) -> tuple[str, str]:
 def _suits(name: str, column: str) -> bool:
     """Tell a slide from the regions and features that share its stem."""
     if column == "features":
-        return name.lower().endswith((".h5", ".hdf5", ".pt", ".npz"))
+        return name.lower().endswith(FEATURE_SUFFIXES)
     return name.lower().endswith(".geojson") == (column == "regions")
 
 

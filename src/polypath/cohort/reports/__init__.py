@@ -1,0 +1,1 @@
+"""A case's report text -> the label and finding of each part."""
