@@ -3,3 +3,8 @@ from .cohort.cohort import read_cohort as read_cohort
 from .cohort.splits import split as split
 from .errors import PolyPathError as PolyPathError
 from .slides.inspection import inspect as inspect
+from .web.study.creation import create_study as create_study
+from .web.study.serving import serve_study as serve_study
+from .web.study.serving import study_links as study_links
+from .web.study.store import read_ratings as read_ratings
+from .web.viewer import view as view

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from polypath.cli import cohort, slides
+from polypath.cli import cohort, slides, web
 from polypath.errors import PolyPathError
 from polypath.progress import console
 
@@ -19,6 +19,8 @@ app = typer.Typer(
 app.command()(slides.inspect)
 app.command()(cohort.cohort)
 app.command()(cohort.split)
+app.command()(web.view)
+app.add_typer(web.study, name="study")
 
 
 class _Messages(logging.Handler):

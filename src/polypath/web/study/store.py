@@ -12,11 +12,13 @@ from typing import Any
 import pandas as pd
 
 from polypath.cohort.parts import Part, SlideSource
+from polypath.cohort.tables import listing
 from polypath.errors import StudyError
 from polypath.files import StrPath, atomic
 
 VERSION = 1
 ORIGINAL = "original"  # the method of the report's own text
+OWNER = "owner"  # the name beside the link that sets severities
 SEVERITIES = ("normal", "mild", "significant")
 _APPLICATION_ID = int.from_bytes(b"PPth")
 
@@ -127,14 +129,14 @@ class Study:
         for row in self._rows("SELECT * FROM slides ORDER BY part_id, position"):
             places = [self.path.parent / row["relative_path"], Path(row["absolute_path"])]
             # The size tells a slide from another of the same name, which raters must never be shown in its place.
-            found = [place for place in places if _size(place) == row["bytes"]]
+            found = [place for place in places if row["bytes"] in (None, _size(place))]
             if found:
                 parts.setdefault(row["part_id"], []).append(SlideSource(found[0], row["mpp"]))
             else:
-                lost.append(f"\n  {os.path.normpath(places[0])}")
+                lost.append(os.path.normpath(places[0]))
         if lost:
             remedy = "Put them back, or move the study together with its slides"
-            raise StudyError(f"{self.path}: these slides are missing or were replaced. {remedy}:{''.join(lost)}")
+            raise StudyError(listing(f"{self.path}: these slides are missing or were replaced. {remedy}:", lost))
         return list(parts.values())
 
     def parts(self) -> list[dict[str, Any]]:
