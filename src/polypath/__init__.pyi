@@ -2,6 +2,9 @@ from .cohort.archive import build_cohort as build_cohort
 from .cohort.cohort import read_cohort as read_cohort
 from .cohort.splits import split as split
 from .errors import PolyPathError as PolyPathError
+from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.experiment import experiment as experiment
+from .evaluation.predict import predict as predict
 from .slides.inspection import inspect as inspect
 from .web.study.creation import create_study as create_study
 from .web.study.serving import serve_study as serve_study

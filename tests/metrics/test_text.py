@@ -28,7 +28,9 @@ def test_meteor_equals_nltk(pairs):
     if not text.has_wordnet():
         pytest.skip("needs WordNet")
     reader = wordnet.load_meteor().keywords["wordnet"].synsets.__wrapped__.__self__
-    expected = [single_meteor_score(*(tokenize.tokenize(side, None) for side in pair), wordnet=reader) for pair in pairs]
+    expected = [
+        single_meteor_score(*(tokenize.tokenize(side, None) for side in pair), wordnet=reader) for pair in pairs
+    ]
     assert [text.meteor(*pair) for pair in pairs] == expected
     assert text.meteor("a tumor", "a neoplasm") == 1 - 0.5 / 2**3  # a synonym
 

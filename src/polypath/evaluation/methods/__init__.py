@@ -1,0 +1,1 @@
+"""The baselines and controls: other ways to a finding, each giving one draft a part."""

@@ -1,0 +1,106 @@
+"""Predicting a cohort's parts with one method."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from polypath.cohort.cohort import read_cohort
+from polypath.cohort.parts import SPLITS, Part
+from polypath.cohort.splits import refuse_leaks
+from polypath.errors import ModelError, TableError
+from polypath.evaluation.catalogue import MULTI_SLIDE, SINGLE_SLIDE, ZERO_SHOT_PATCHES, known_method
+from polypath.evaluation.drafter import Drafter
+from polypath.evaluation.predictions import report_failures, write_predictions
+from polypath.evaluation.runner import Runner
+from polypath.files import StrPath
+from polypath.metrics.terms import TermList
+
+if TYPE_CHECKING:
+    from polypath.model.model import Model
+
+log = logging.getLogger(__name__)
+
+
+def predict(
+    model: StrPath,
+    cohort: StrPath,
+    out: StrPath | None = None,
+    *,
+    split: str | None = None,
+    method: str | None = None,
+    features: StrPath | None = None,
+    write_label: bool = False,
+    picker: str | None = None,
+    terms: StrPath | None = None,
+    patches: int = ZERO_SHOT_PATCHES,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Give the predictions table for a split (by default the test split, or every part), and write it to `out`.
+
+    A part with no text at all, such as one that lost a slide, keeps its row and is listed in a warning and a file.
+    """
+    method = known_method(method) if method else None
+    everything = read_cohort(cohort)
+    refuse_leaks(everything)
+    runner = Runner(everything, _select(everything, split, cohort), seed, picker, TermList(terms), str(model), patches)
+    if out is not None:
+        _check_out(Path(out), Path(cohort))
+    if method:
+        runner.check(method, given_label=not write_label)
+    drafter = None
+    if method not in ("label-only", "zero-shot"):
+        from polypath.model.model import load
+
+        drafter = Drafter(load(model), Path(model), Path(features) if features else None, runner.memory)
+        method = _suited(method, drafter.model, model)
+    assert method is not None
+    table = runner.run(method, drafter, given_label=not write_label)
+    if out is not None:
+        write_predictions(table, Path(out))
+    report_failures(table, None if out is None else Path(out).with_suffix(".failures.txt"))
+    return table
+
+
+def _select(parts: Sequence[Part], split: str | None, cohort: StrPath) -> list[Part]:
+    name = (split or "test").strip().lower()
+    if name == "all" or (split is None and not any(part.split for part in parts)):
+        return list(parts)
+    if chosen := [part for part in parts if part.split == name]:
+        if unplaced := sum(not part.split for part in parts):
+            log.warning("Parts that are in no split are left out: %d. `--split all` takes every part.", unplaced)
+        return chosen
+    present = [name for name in SPLITS if any(part.split == name for part in parts)]
+    raise TableError(
+        f"{cohort} has no part in the split '{name}'. Give --split one of: {', '.join([*present, 'all'])}."
+    )
+
+
+def _check_out(out: Path, cohort: Path) -> None:
+    """Find out now, not after hours of drafting, that the table cannot go there."""
+    if out.is_dir() or out.resolve() == cohort.resolve():
+        what = "a folder" if out.is_dir() else "the cohort table"
+        raise TableError(f"{out} is {what}. Give --out the name of a file for the predictions.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+
+
+def _suited(method: str | None, model: Model, folder: StrPath) -> str:
+    """Name the method for a model, so that no result goes out under the name of another kind of model."""
+    paper = model.settings.recipe.name == "paper"
+    if model.settings.single_slide:
+        if method in (*MULTI_SLIDE, "shuffled"):
+            raise ModelError(f"{folder} is a single-slide model. Choose a method of: {', '.join(SINGLE_SLIDE)}.")
+        if method is None:
+            log.info("%s is a single-slide model, so the method is ss-random.", folder)
+        return method or "ss-random"
+    if method in SINGLE_SLIDE:
+        raise ModelError(f"`{method}` needs a single-slide model, and {folder} is not. Use `train --single-slide`.")
+    if method == "polypath-paper" and not paper:
+        raise ModelError(f"`{method}` needs the paper's recipe, and {folder} has another. Use `train --recipe paper`.")
+    if method in (None, "polypath"):
+        return "polypath-paper" if paper else "polypath"
+    return str(method)

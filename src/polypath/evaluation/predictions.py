@@ -1,0 +1,131 @@
+"""The predictions table: one row for each method and part."""
+
+import logging
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from polypath.cohort.parts import Part
+from polypath.cohort.tables import counted, listing, read_rows, write_table
+from polypath.errors import TableError
+from polypath.evaluation.catalogue import METHODS, family
+from polypath.files import StrPath, write_text
+from polypath.model.draft import Draft
+
+log = logging.getLogger(__name__)
+
+COLUMNS = ("case", "part", "method", "n_slides", "label", "reference", "prediction")
+EXTRAS = ("predicted_label", "confidence", "reason", "withheld", "warnings", "patient")
+KEY = ["case", "part"]
+
+_REQUIRED = ("case", "reference", "prediction")
+_SPELLINGS = {
+    "case": "caseid",
+    "part": "partid",
+    "patient": "patientid",
+    "n_slides": "numslides",
+    "predicted_label": "",
+}
+_COUNT = re.compile(r"0*([1-9][0-9]{0,5})(?:[.,]0+)?")
+
+
+def tabulate(method: str, parts: Sequence[Part], drafts: Sequence[Draft], *, wrote_label: bool) -> pd.DataFrame:
+    """Lay out a method's drafts as a predictions table."""
+    rows = []
+    for part, draft in zip(parts, drafts, strict=True):
+        row = {
+            "case": part.case,
+            "part": part.part,
+            "method": method,
+            "n_slides": len(part.slides),
+            "label": part.label,
+            "reference": part.finding,
+            "prediction": draft.finding or "",
+            **({"predicted_label": draft.label} if wrote_label else {}),
+            "confidence": None if draft.confidence is None else round(draft.confidence, 4),
+            "reason": draft.reason or "",
+            "withheld": draft.withheld or "",
+            "warnings": " ".join(draft.warnings),
+            "patient": part.patient,
+            **draft.model_dump(exclude=set(Draft.model_fields)),  # what only this method records
+        }
+        ours = {*row, *EXTRAS}
+        rows.append(row | {f"cohort_{name}" if name in ours else name: cell for name, cell in part.extras.items()})
+    return pd.DataFrame(rows, columns=None if rows else [*COLUMNS, *EXTRAS[1:]])
+
+
+def write_predictions(table: pd.DataFrame, path: Path) -> None:
+    """Write a predictions table, and say how many of its parts were declined."""
+    write_table(table, path)
+    declined = int((table["prediction"] == "").sum())
+    log.info("Wrote %s: %s%s.", path, counted(len(table), "part"), f", {declined:,} with no finding" * bool(declined))
+
+
+def failures(table: pd.DataFrame) -> pd.DataFrame:
+    """Give the rows that have no text at all, as when a part lost a slide. A part with withheld text is no failure."""
+    return table[(table["prediction"] == "") & (table["withheld"] == "")]
+
+
+def report_failures(table: pd.DataFrame, path: Path | None) -> None:
+    """List the parts that failed, in a warning and in a file; with none, an earlier run's file is removed."""
+    rows = failures(table).drop_duplicates([*KEY, "reason"]).to_dict("records")
+    lines = [f"case {row['case']}, part {row['part']}: {row['reason']}" for row in rows]
+    if path and lines:
+        write_text(path, "".join(f"{line}\n" for line in lines))
+    elif path:
+        path.unlink(missing_ok=True)
+    if lines:
+        title = f"{counted(len(failures(table).drop_duplicates(KEY)), 'part')} could not be drafted"
+        log.warning(listing(f"{title} (listed in {path}):" if path else f"{title}:", lines, most=20))
+
+
+def read_predictions(paths: StrPath | Iterable[StrPath]) -> pd.DataFrame:
+    """Read any system's predictions as one table of strings, with every column of COLUMNS and EXTRAS.
+
+    Only `case`, `reference` and `prediction` are needed. A file that names no method is named for itself.
+    """
+    files = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    if not files:
+        raise TableError("No predictions were given. Name at least one file.")
+    table = pd.concat([_read_file(file) for file in files]).fillna("").drop_duplicates()
+    if table.empty:
+        raise TableError(f"{files[0]} has no rows under its header. Write predictions with `polypath predict`.")
+    _refuse_repeats(table, ["method", *KEY], "Give each system its own name in a `method` column, and a part one row.")
+    texts = table.assign(reference=table["reference"].str.lower().str.split().str.join(" "))
+    _refuse_repeats(texts.drop_duplicates([*KEY, "reference"]), KEY, "Its reference must be the same for every method.")
+    return table.reset_index(drop=True)
+
+
+def _read_file(path: Path) -> pd.DataFrame:
+    """Read one file, indexed by where each row stands."""
+    table = read_rows(path, _REQUIRED, _SPELLINGS)
+    rows = {}
+    for number, cells in table.records():
+        row = dict.fromkeys((*COLUMNS, *EXTRAS), "") | cells
+        if not row["case"]:
+            table.problems.append((number, "it names no case"))
+        if not row["method"] and "method" in cells:
+            table.problems.append((number, "it names no method; fill the column, or remove it"))
+        if count := _COUNT.fullmatch(row["n_slides"]):
+            row["n_slides"] = count[1]
+        elif row["n_slides"]:
+            table.problems.append((number, f"n_slides is '{row['n_slides']}', and must be a whole number from 1"))
+        method = row["method"] or path.stem
+        row["method"] = method.lower() if family(method.lower()) in METHODS else method
+        rows[f"{path}, row {number}"] = row
+    table.refuse_problems()
+    return pd.DataFrame(list(rows.values()), index=list(rows), dtype=str)
+
+
+def _refuse_repeats(table: pd.DataFrame, key: list[str], remedy: str) -> None:
+    repeated = table[table.duplicated(key, keep=False)]
+    lines = [
+        f"{', '.join(f'{name} {value}' for name, value in zip(key, values, strict=True) if value)}: "
+        + " and ".join(rows.index)
+        for values, rows in repeated.groupby(key, sort=False)
+    ]
+    if lines:
+        raise TableError(listing(f"Rows disagree about {counted(len(lines), 'part')}. {remedy}", lines, most=20))
