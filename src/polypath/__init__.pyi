@@ -6,6 +6,9 @@ from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.experiment import experiment as experiment
 from .evaluation.predict import predict as predict
 from .slides.inspection import inspect as inspect
+from .web.analysis.report import analyze_study as analyze_study
+from .web.evidence.geojson import write_geojson as write_geojson
+from .web.evidence.page import write_page as write_page
 from .web.study.creation import create_study as create_study
 from .web.study.serving import serve_study as serve_study
 from .web.study.serving import study_links as study_links

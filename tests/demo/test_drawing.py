@@ -1,22 +1,16 @@
 from collections import Counter
 
-import cv2
 import numpy as np
 import openslide
 import pytest
 
 from polypath.cohort.cohort import read_cohort
 from polypath.cohort.tables import read_table
-from polypath.demo.cohort import HEALTHY, KINDS, _lay_out, draw_cohort
+from polypath.demo.cohort import CORNERS, HEALTHY, KINDS, STATEMENTS, _lay_out, draw_cohort
 from polypath.demo.drawing import LESIONS, SIDE, draw_fragment
 from polypath.demo.svs import write_svs
 from polypath.slides.patches import PATCH_UM, find_patches, read_patch
 from polypath.slides.slide import open_slide
-
-
-def darkness(patch):
-    """The share of a patch that is rich in haematoxylin, once single nuclei are blurred away."""
-    return (cv2.medianBlur(patch[..., 0].copy(), 21) < 175).mean()
 
 
 @pytest.fixture(scope="module")
@@ -44,18 +38,30 @@ def test_each_label_has_each_finding_equally_often(cohort):
     assert (len({part.label for part in parts}), len({part.finding for part in parts})) == (2, 4)
 
 
-def test_lesions_are_on_patches_and_are_what_the_finding_says(cohort):
-    lesions = read_table(cohort.parent / "lesions.csv")
-    for part in read_cohort(cohort):
-        own = lesions[lesions["case"] == part.case]
-        assert (" ".join(sorted(set(own["statement"]), reverse=True)) or HEALTHY) == part.finding
+def test_each_fragment_is_one_patch(cohort):
+    for source in (source for part in read_cohort(cohort) for source in part.slides):
+        with open_slide(source.path) as slide:
+            fragments = [list(corner) for corner in CORNERS if read_patch(slide, *corner).std() > 10]
+            assert find_patches(slide).coords.tolist() == fragments
+        assert 1 <= len(fragments) <= 3
+
+
+def test_the_table_of_lesions_says_where_each_was_drawn(tmp_path, monkeypatch):
+    dyes = {None: (0, 0), "carcinoma": (255, 0), "inflammation": (0, 255)}
+    monkeypatch.setattr(
+        "polypath.demo.cohort.draw_fragment", lambda rng, organ, lesion: np.full((SIDE, SIDE, 2), dyes[lesion], "u1")
+    )
+    seen = set()
+    for part in read_cohort(draw_cohort(tmp_path, train=4, validation=0, test=0)):
         for source in part.slides:
-            here = own[own["slide"] == f"slides/{source.path.name}"]
             with open_slide(source.path) as slide:
-                corners = {(x, y) for x, y in find_patches(slide).coords.tolist()}
-                lesional = {corner for corner in corners if darkness(read_patch(slide, *corner)) > 0.11}
-            assert 1 <= len(corners) <= 3
-            assert lesional == set(zip(here["x"].astype(int), here["y"].astype(int), strict=True))
+                for x, y in CORNERS:
+                    red, green, _ = read_patch(slide, x, y)[SIDE // 2, SIDE // 2]
+                    if green < 200:
+                        statement = STATEMENTS["carcinoma" if red < 100 else "inflammation"]
+                        seen.add((part.case, "A", f"slides/{source.path.name}", statement, str(x), str(y)))
+        assert (" ".join(sorted({row[3] for row in seen if row[0] == part.case})[::-1]) or HEALTHY) == part.finding
+    assert seen == set(map(tuple, read_table(tmp_path / "lesions.csv").to_numpy()))
 
 
 def test_fragments_leave_glass_all_round_their_patch():

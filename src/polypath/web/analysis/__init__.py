@@ -1,0 +1,1 @@
+"""The analysis of a reader study: ratings -> exclusions -> statistics -> report."""
