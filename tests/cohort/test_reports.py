@@ -122,6 +122,15 @@ def test_what_comes_before_the_diagnosis_is_dropped(before):
         "By this signature, I attest to the above.",
         "Accession: S24-17",
         "2024-03-04",
+        "COMMENT - Levels were cut.",
+        "Comment Levels were cut.",
+        "Reported 3/4/24 by A. Roe.",
+        "Final report issued 2024-03-04 by Roe",
+        "Compare with prior case S19-04412 from 05/06/2019.",
+        "Accession no. 24-1234. DOB 1/1/1950.",
+        "(AR 3/4/24)",
+        "The pathologist, Ann Roe, agrees.",
+        "This test was developed and validated by the laboratory.",
     ],
 )
 def test_what_comes_after_the_diagnosis_is_dropped(after, gap):
@@ -188,6 +197,9 @@ def test_roman_numerals_pair_with_either_spelling():
         "Carcinoma, confirmed by immunohistochemistry. Amyloid, confirmed by Congo Red.",
         "Signet ring cell carcinoma. Microscopic focus at the margin. Of note: no vascular invasion.",
         "Adenocarcinoma, MD.",
+        "Carcinoma, ER+, HER2-",
+        "Atypia. Per Bethesda System, category III.",
+        "Carcinoma.\nLymph nodes, and margins of resection: negative.",
         "Glioma, WHO 2021 grade 4, which may 1 day recur.",
         "Nodules of 5-10-15 mm. Nodes at levels 10/11/12 are benign.",
         "Cervix: Benign.\nEndometrium: Proliferative.\nPrevious biopsy site: Present.",
@@ -273,6 +285,8 @@ def test_names_dates_and_accession_numbers_are_taken_out(typed, finding):
         ("A. Skin, excision: Scar. Reviewed with Dr. Roe: melanoma.", {"A": None}),
         ("A. Skin, excision: Scar.\nReviewed by: Dr. Roe\n- Residual melanoma.", {"A": None}),
         ("Colon, biopsy: Tubular adenoma.\nRectum, biopsy: Carcinoma.", {"": None}),
+        ("A. Liver: Hepatitis B. Gallbladder: Carcinoma.", {"A": None}),
+        ("A. Skin, excision: Melanoma.\nSize:\nGross: 2 cm\nMargins: positive", {"A": None}),
         ("Tubular adenoma.", {"": None}),
         ("", {"": None}),
     ],
@@ -306,6 +320,17 @@ def test_a_report_with_no_letters_is_one_part():
         "": ("Skin, excision", "1. Nevus. 2. Margins clear.")
     }
     assert parsed("Lymph nodes, excision (3): Benign.") == {"": ("Lymph nodes, excision (3)", "Benign.")}
+
+
+@pytest.mark.parametrize("between", [" ", "\n", " of unknown type\n", "\nComment: Levels were cut.\n"])
+def test_slides_vouch_for_a_heading_with_no_procedure(between):
+    parts = parsed(f"A. Antrum: Gastritis{between}B. Duodenum: Normal")
+    assert parts["B"] == ("Duodenum", "Normal")
+    assert parts["A"][1] in ("Gastritis", "Gastritis of unknown type")
+
+
+def test_a_label_may_come_from_the_specimen_line():
+    assert parsed("Specimen: Colon, biopsy\nClinical details: polyp\nDiagnosis: Tubular adenoma.") == {"": COLON}
 
 
 def test_parts_may_share_the_start_of_their_label():

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from polypath.cohort.cohort import parts_of
@@ -118,6 +119,9 @@ class _Pairing:
             if stray := self.strays.get(_words(case) + _words(part)):
                 self.omit_slides(case, part, f"the part may be incomplete without {stray}, which was left out")
                 continue
+            if conflict := _conflict(scanned[part], texts[part]):
+                self.omit_slides(case, part, conflict)
+                continue
             for cells in scanned[part]:
                 given = {column: value for column, value in texts[part].items() if value or column not in cells}
                 yield cells | given | {"case": case, "part": part or _FIRST[0]}
@@ -151,6 +155,14 @@ class _Pairing:
 
     def rows_name(self, report: dict[int, Cells]) -> str:
         return f"{self.reports_name} row {', '.join(map(str, report))}" if report else ""
+
+
+def _conflict(slides: list[Cells], text: Cells) -> str:
+    """Describe a patient or a split on which the slides and the report disagree."""
+    for cells, column in product(slides, ("patient", "split")):
+        if cells.get(column) and text.get(column) and identity(cells[column]) != identity(text[column]):
+            return f"{column} is {cells[column]!r} for the slide but {text[column]!r} in the reports; make them agree"
+    return ""
 
 
 def _parts(names: Collection[str]) -> str:

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from polypath.cohort.columns import FILES, OWN, SPELLINGS, cell_value, identity
-from polypath.cohort.paths import FEATURE_SUFFIXES, Locator
+from polypath.cohort.paths import FEATURE_SUFFIXES, Locator, stem
 from polypath.cohort.patterns import NamePattern
-from polypath.cohort.tables import Table, read_rows
+from polypath.cohort.tables import Table, counted, read_rows
 from polypath.errors import SlideError, TableError
 
 logger = logging.getLogger(__name__)
@@ -22,6 +22,7 @@ _TEXT = (
     r"final(?:patholog\w+)?(?:diagnos[ie]s|dx)(?:text)? (?:path(?:ology)?)?report(?:text|body)?"
     r" (?!gross|micro|clin)\w+text findings? (?:patholog\w+)?(?:diagnos[ie]s|dx) bottomline|conclusion"
 )
+_PICTURE = re.compile(r"(?i)(?:[-_. ](?:thumb\w*|label|macro|overview|preview))?\.(?:png|jpe?g)\Z")
 _PRIVATE = re.compile(
     r"(?<!site)(?<!site\W)(?<!site_)name|birth|date|\bdob\b|mrn|ssn|nhs|address|phone|mail|sign|ologist|physician|surgeon"
     r"|doctor|resident|comment|note|addend|gross|micro|history|text|report"
@@ -74,7 +75,16 @@ def _folder_rows(folder: Path) -> list[Cells]:
         files = [file for file in files if not file.name.endswith(".coordinates.npz")]
         if not files:
             raise
-    return [{"slide": str(file.absolute())} for file in files]
+    return [{"slide": str(file.absolute())} for file in _without_previews(files)]
+
+
+def _without_previews(files: list[Path]) -> list[Path]:
+    """Drop the thumbnails and label photographs that scanners save beside a slide."""
+    scans = {stem(str(file)) for file in files if not _PICTURE.search(file.name)}
+    slides = [file for file in files if not (_PICTURE.search(file.name) and _PICTURE.sub("", str(file)) in scans)]
+    if len(slides) < len(files):
+        logger.info("Skipped %s named after slides.", counted(len(files) - len(slides), "preview picture"))
+    return slides
 
 
 def _listed_rows(path: Path, required: tuple[str, ...]) -> list[Cells]:
@@ -86,7 +96,8 @@ def _listed_rows(path: Path, required: tuple[str, ...]) -> list[Cells]:
 
 def read_reports(path: Path) -> dict[str, dict[int, Cells]]:
     """Read a table of report text, as the rows of each case."""
-    table = read_rows(path, ("case", "text"), {"case": SPELLINGS["case"], "text": _TEXT, **SPELLINGS})
+    spellings = {name: SPELLINGS[name] for name in ("case", "part", "patient", "label", "split")} | {"text": _TEXT}
+    table = read_rows(path, ("case", "text"), spellings)
     cases: dict[str, dict[int, Cells]] = defaultdict(dict)
     for number, cells in _checked(table, ("case",), carried=(*OWN, "text")).items():
         if cells not in cases[identity(cells["case"])].values():

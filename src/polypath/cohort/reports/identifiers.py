@@ -1,10 +1,11 @@
 """Taking names, dates and accession numbers out of a text, because a model repeats what it is trained on."""
 
 import re
+from functools import cache
 
 from polypath.cohort.reports.people import DEGREE, NAME, TITLE
 from polypath.cohort.reports.sections import UnclearError
-from polypath.cohort.reports.vocabulary import BULLET, DIAGNOSIS
+from polypath.cohort.reports.vocabulary import BULLET, DIAGNOSIS, MEDICAL
 
 _MONTH = (
     r"(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
@@ -23,6 +24,7 @@ _DATE = (
 _ACCESSION = (
     r"(?!(?i:CD|CK|HPV|WHO|ICD)\W?\d)(?:[A-Za-z]{1,5}-?|[A-Z]{1,2} (?=\d\d[-/]\d{4}))\d{2,4}[-/_:][A-Z]{0,2}-?\d{3,}"
     r"|\d{2,4}[-:]?[A-Z]{1,3}[-:]?\d{4,}|\d\d-[A-Z]{1,3}-\d+|\d\d-\d{5,}|[A-Z]{1,4}-?\d{5,}|\d{6,}|[A-Z]{1,2}\d{4,}/\d\d"
+    r"|[A-Z]{1,2}[./]?\d\d(?:\d\d)?[./]\d{4,}|(?<=\b(?i:no)\. )\d\d-\d{3,}"
     r"|\(?\d{3}\)?[- ]\d{3}-\d{4}|[\w.]{1,40}@\w+\.[\w.]*\w"
 )
 _LEAD_IN = r"(?i:\b(?:(?:on|in|of|from|dated?|case|accession|mrn|dob|no\.|number|ref)\b[:# ]*){1,3}|#)?"
@@ -39,16 +41,24 @@ _TOLD = (
     r"(?i:(?:discussed|communicated|conveyed|relayed|(?:tele)?phoned|faxed|e-?mailed)\b(?: \w+){0,3}? (?:with|to)"
     r"|called (?:in )?to|(?:reviewed|co-?reviewed|approved|released) by|(?:seen )?in consultation"
     r"|(?:intra|inter)departmental|consensus conference|notified|concurs?)\b"
-    rf"|(?i:reviewed|seen|shown|confirmed|verified|reported|interpreted|diagnosed|read|given|per)"
+    rf"|(?i:reviewed|seen|shown|confirmed|verified|reported|interpreted|diagnosed|read|given|issued|completed|per)"
     rf"(?i: (?:by|with|to))? (?={TITLE}|{NAME}(?:,| on |\.?$|\. |\)))(?!PAS|GMS|FISH|IHC|Congo|AJCC|WHO|CAP|ASCO|H\.)"
 )
-_PERSON = re.compile(rf"\b(?:{_TOLD})|{TITLE}|(?:{NAME}),? {DEGREE}")
-_PERSON_CLUE = re.compile(rf"(?i:ed\b|seen|shown|read|given|per|concur|consult|department|conference)|{TITLE}|{DEGREE}")
-_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b(?i:dr|mr|ms))(?<!\b(?i:drs|mrs))(?<!\b(?i:prof))(?<!\.[a-zA-Z])\.\s+")
+_PERSON = re.compile(rf"\b(?:{_TOLD})|{TITLE}|(?:{NAME}),? {DEGREE}|(?i:pathologist),? {NAME}")
+_PERSON_CLUE = re.compile(
+    rf"(?i:ed\b|seen|shown|read|given|per|concur|consult|department|conference|ologist)|{TITLE}|{DEGREE}"
+)
+_SENTENCE_END = re.compile(
+    r"(?<!\b[A-Z])(?<!\b(?i:dr|mr|ms))(?<!\b(?i:drs|mrs))(?<!\b(?i:prof))(?<!\.[a-zA-Z])(?<!\b(?i:no))\.\s+"
+)
 _BRACKETS = re.compile(r" ?[(\[][^()\[\]]*[)\]]")
 _ABOUT_THE_CASE = re.compile(
     r"(?i)(?:\W|\b(?:th(?:e|is|ese)|above|case|results?|findings?|diagnos[ie]s|slides?|report|parts?|w(?:as|ere)|is"
     r"|are|ha(?:s|ve)|been|also|and|preliminary|final|critical|representative|selected|as|by|per|with|[a-z])\b)*+"
+)
+_CLERICAL = re.compile(
+    r"(?i)\W*(?:(?:this|the|please|final|also) )*(?:case|report\w*|review\w*|compar\w+|correlat\w+|see|refer|cf"
+    r"|accession\w*|date\w*|issued|collected|received|dob|mrn)\b"
 )
 _WEIGHTY = re.compile(rf"{DIAGNOSIS.pattern}|\b(?i:margins?|positive|negative)\b")
 
@@ -57,7 +67,7 @@ def anonymous(text: str, case: str = "") -> str:
     """Give a label or a finding on one line, with its items after dashes, and with nothing that identifies anyone."""
     items = [" ".join(item.split()) for item in re.split(rf"(?m)^[ \t]*{BULLET}(?!\d+ ?[%cm])", text)]
     dropped: list[str] = []
-    items = [_without_numbers(_without_people(item, dropped), case) for item in items]
+    items = [_tidy(_without_numbers(_without_people(item, dropped), case)) for item in items]
     kept = " - ".join(item for item in items if re.search(r"\w", item))
     if any(word.lower() not in kept.lower() for word in _WEIGHTY.findall(" ".join(dropped))):
         raise UnclearError("a sentence holds both a diagnosis and a person's name; take the name out")
@@ -76,8 +86,7 @@ def _without_people(item: str, dropped: list[str]) -> str:
             dropped.append(sentence[person.start() :])
             sentence = _opening(sentence[: person.start()])
         sentences.append(sentence)
-    kept = ". ".join(filter(None, sentences))
-    return kept + "." if kept and not kept.endswith(".") and (item.endswith(".") or not sentences[-1]) else kept
+    return _rejoined(sentences, item)
 
 
 def _opening(words: str) -> str:
@@ -93,14 +102,37 @@ def _opening(words: str) -> str:
 
 
 def _without_numbers(item: str, case: str) -> str:
-    item = _identifier(case).sub("", item) if re.search(r"[\d@]", item) else item
+    identifier = _identifier(case)
+    if not re.search(r"\d\d|@", item) or not identifier.search(item):
+        return item
+    for brackets in filter(identifier.search, _BRACKETS.findall(item)):
+        if not MEDICAL.search(identifier.sub("", brackets)):
+            item = item.replace(brackets, "")
+    sentences = [
+        "" if identifier.search(sentence) and _CLERICAL.match(sentence) and not _WEIGHTY.search(sentence) else sentence
+        for sentence in _SENTENCE_END.split(item)
+    ]
+    return identifier.sub("", _rejoined(sentences, item))
+
+
+def _rejoined(sentences: list[str], item: str) -> str:
+    kept = ". ".join(filter(None, sentences))
+    return kept + "." if kept and not kept.endswith(".") and (item.endswith(".") or not sentences[-1]) else kept
+
+
+def _tidy(item: str) -> str:
     for debris, replacement in _DEBRIS:
         item = re.sub(debris, replacement, item)
-    return item.lstrip(" ,;:-").removeprefix(". ").rstrip(" ,;*_=([<-")
+    return item.lstrip(" ,;:-").removeprefix(". ").rstrip(" ,;*_=|([<").removesuffix(" -")
 
 
 def _identifier(case: str) -> re.Pattern[str]:
     """Match dates, the usual accession numbers, and any number shaped like this case's own, such as S24-7."""
     own = re.fullmatch(r"([A-Za-z]{1,5}\W?)\d{2,4}([\W_])\d+", case)
     shape = rf"|(?i:{re.escape(own[1])})\d{{2,4}}{re.escape(own[2])}\d+" if own else ""
+    return _compiled(shape)
+
+
+@cache
+def _compiled(shape: str) -> re.Pattern[str]:
     return re.compile(rf"{_LEAD_IN}(?<![^\W_])(?:{_DATE}|(?:{_ACCESSION}{shape})(?:[-_]?[A-Z]\d{{0,2}})?)(?![^\W_])")

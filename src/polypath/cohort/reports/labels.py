@@ -16,7 +16,7 @@ _BREAK = re.compile(
 _ENDS_IN_PROCEDURE = re.compile(rf"{PROCEDURE.pattern}(?: ?\([^()]*\)| ?[xX] ?\d+| (?i:specimens?))?\W*\Z")
 _RUNS_INTO_DIAGNOSIS = re.compile(rf"{PROCEDURE.pattern}(?:,| (?i:with|shows?|showing)) [^:]*{DIAGNOSIS.pattern}")
 _ANOTHER_LABEL = re.compile(rf"(?:,|{SPECIMEN.pattern})[^:.\n]{{0,60}}?{PROCEDURE.pattern}(?: ?\([^()]*\))? ?:")
-_NOT_A_SPECIMEN = re.compile(r"(?i)\b(?:cores?|procedure|prior|previous|distance|number)\b")
+_NOT_A_SPECIMEN = re.compile(r"(?i)\b(?:cores?|procedure|prior|previous|distance|number|margins? of)\b")
 
 
 def split_label(text: str) -> tuple[str, str]:

@@ -71,39 +71,52 @@ class Outline:
         label = self._label(marker)
         apart = marker.starts_line or marker.after_stop
         certain = bool(PROCEDURE.search(label)) and not FINDING.match(label)
-        if _AWAITS_A_LETTER.search(marker.before) and not (certain and marker.starts_line):
-            return  # "hepatitis B."
-        if len(self.sections[-1].names) > 1 and marker.starts_line and self._name(places[0]) in self.sections[-1].names:
-            raise UnclearError(f"more than one heading names part {marker.ids}; keep one")
-        if places == [self.next_item] and not certain and (apart or marker.before.rstrip().endswith(":")):
+        expected = _names_a_site(label) and self._is_next(places) and self._is_scanned(places) and not marker.bare
+        if _AWAITS_A_LETTER.search(marker.before) and not (marker.starts_line and (certain or expected)):
+            if expected:  # "hepatitis B. Gallbladder:"
+                self._doubt(marker)
+        elif self._is_item(marker, places) and not certain:
             self.next_item += 1
-            if self._is_next(places) and SPECIMEN.search(label) and self._is_scanned(places):
+            if expected:
                 self._doubt(marker)
         elif self.seen.intersection(places):
-            if apart and certain:
+            if (apart and certain) or (marker.starts_line and not marker.bare and self._in_range(places)):
                 raise UnclearError(f"more than one heading names part {marker.ids}; keep one")
-        elif (certain and (apart or self._is_next(places))) or (label and self._is_likely(marker, places, label)):
+        elif expected or (certain and (apart or self._is_next(places))):
             self._open(marker)
-        elif apart and not marker.bare and (self._is_next(places) or self._is_scanned(places)):
-            if not (marker.after_stop and self._is_scanned(places)):
+        elif apart and not marker.bare:
+            self._maybe_heading(marker, places, label)
+
+    def _maybe_heading(self, marker: Marker, places: list[int], label: str) -> None:
+        """Decide on a new letter that stands apart, but whose label is weak or missing."""
+        follows, scanned = self._is_next(places), self._is_scanned(places)
+        if label and not FINDING.search(label) and (follows or marker.starts_line):
+            self._open(marker)
+        elif follows or scanned:
+            if not (scanned and (marker.after_stop or label)):
                 self._doubt(marker)
             self._open(marker)
 
-    def _is_likely(self, marker: Marker, places: list[int], label: str) -> bool:
-        if marker.bare or not (marker.starts_line or marker.after_stop):
-            return False
-        if SPECIMEN.search(label) and not FINDING.search(label):
-            return self._is_next(places) or marker.starts_line
-        return self._is_next(places) and (self._is_scanned(places) or not FINDING.search(label))
+    def _is_item(self, marker: Marker, places: list[int]) -> bool:
+        listed = marker.starts_line or marker.after_stop or marker.before.rstrip().endswith(":")
+        return listed and places == [self.next_item] and not self._in_range(places)
+
+    def _in_range(self, places: list[int]) -> bool:
+        """Whether it names several parts, or one of the several under the current heading."""
+        names = self.sections[-1].names
+        return len(places) > 1 or (len(names) > 1 and self._name(places[0]) in names)
 
     def _resumes(self, marker: Marker, places: list[int]) -> bool:
         """Whether a part begins after a comment on the part before."""
         label = self._label(marker)
+        aside = self.text[self.sections[-1].end : marker.start]
         if self.seen.intersection(places) or not (marker.starts_line or marker.after_stop) or FINDING.match(label):
             return False
-        aside = self.text[self.sections[-1].end : marker.start]
-        introduced = aside.rstrip().endswith(":") or len(aside.split()) == 1  # "Comment" alone
-        return not introduced and bool((SPECIMEN if self._is_next(places) else PROCEDURE).search(label))
+        if aside.rstrip().endswith(":") or len(aside.split()) == 1:  # it is the comment's own first word
+            return False
+        if self._is_next(places):
+            return bool(SPECIMEN.search(label) or (label and marker.starts_line and self._is_scanned(places)))
+        return bool(PROCEDURE.search(label))
 
     def _open(self, marker: Marker) -> None:
         if self.sections:
@@ -134,3 +147,7 @@ class Outline:
 
     def _is_scanned(self, places: list[int]) -> bool:
         return self._name(places[0]) in self.scanned
+
+
+def _names_a_site(label: str) -> bool:
+    return bool(SPECIMEN.search(label)) and not FINDING.search(label)

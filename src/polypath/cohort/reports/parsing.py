@@ -131,8 +131,8 @@ def _checked(label: str, finding: str, case: str) -> PartText:
         finding = anonymous(without_last_name(without_heading(finding)), case)
     except UnclearError as error:
         return PartText(problem=str(error))
-    if _NO_FINDING.fullmatch(finding):
-        return PartText(problem="the text gives no finding of its own; write it out")
+    if _NO_FINDING.fullmatch(finding) or finding.endswith(":"):
+        return PartText(problem="the text gives no whole finding of its own; write it out")
     if not label:
         return PartText(problem="no label can be told from the finding; write 'site, procedure: finding'")
     if holds_a_label(finding):

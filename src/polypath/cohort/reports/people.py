@@ -26,6 +26,8 @@ SIGNATURE = re.compile(
     rf"|\b(?:{_DONE} (?:and|&) )?(?:e-?|co-?)?signed\b|\bsign(?:ed)?[- ]?(?:out|off)\b|\bsignature(?= ?:| on file| *$)"
     rf"|\b(?:dictated|transcribed|typed|authori[sz]ed|finali[sz]ed)(?: by\b| ?:)|\b{_DONE}(?: by| on)? ?:)"
     rf"|/e?s/|\b{_ROLE}(?: ?:|(?= [-\u2013] ))|^[ \t]*{_ROLE}\W*$|\bend of report\b"
+    r"|^[ \t]*(?:[a-z]+ ){0,5}(?:completed|grossed|issued|entered|screened|examined|rendered|prepared) by ?:"
+    r"|\b(?:this|these|the) (?:\w+ )?(?:tests?|stains?) (?:was|were) developed\b"
     r"|\b(?:by (?:this|my) signature|my signature|i (?:have )?(?:personally|attest|certify|reviewed)|attestation)\b"
 )
 _SIGNER = re.compile(
@@ -36,6 +38,7 @@ _SIGNER_CLUE = re.compile(rf"{TITLE}|{DEGREE}|(?i:pathologist|resident|fellow|re
 _NAMELESS = re.compile(
     rf"(?im)[ \t]*(?:{_ROLE}|(?:report )?electronic\w* sign\w+(?: out)?|signature on file)[^a-z\n]*$"
 )
+_DATE_LINE = re.compile(r"\n[ \t]*\d{1,4}[-/.]\d\d?[-/.]\d{2,4}[ \d:]*\Z")
 _NAME_ALONE = re.compile(rf"[ \t]*(?:{NAME}|[A-Za-z]{{2,3}}(?:[/:][A-Za-z]{{2,3}}){{1,2}})[ \t,\d/:.-]*(?<![a-zA-Z]\.)")
 
 
@@ -56,8 +59,9 @@ def _with_name_above(text: str, start: int) -> int:
 
 def without_last_name(finding: str) -> str:
     """Drop a closing line that is only a name or a typist's initials, after a finding that has ended."""
-    rest, _, last = finding.rstrip(" \t\n*_=(<[-").rpartition("\n")
-    ended = rest.rstrip().endswith(".") and not (last.isupper() and rest.rpartition("\n")[2].isupper())
-    if ended and len(last) < 60 and _NAME_ALONE.fullmatch(last):
+    rest, _, last = _DATE_LINE.sub("", finding.rstrip(" \t\n*_=(<[").removesuffix("\n-")).rpartition("\n")
+    shouted = last.isupper() and rest.rpartition("\n")[2].isupper()  # then capitals are no sign of a name
+    ended = rest.endswith("\n") or (rest.rstrip("\n -").endswith(".") and not shouted)
+    if ended and rest.strip() and len(last) < 60 and _NAME_ALONE.fullmatch(last):
         return without_last_name(rest)
     return finding

@@ -4,6 +4,7 @@ import html
 import re
 from typing import Literal, NamedTuple
 
+from polypath.cohort.reports.labels import split_label
 from polypath.cohort.reports.markers import starts_with_marker
 from polypath.cohort.reports.people import signature_starts
 from polypath.cohort.reports.vocabulary import BULLET, DIAGNOSIS
@@ -57,6 +58,7 @@ _ASIDE = _heading(
     r"|(?:cpt|icd(?:-?(?:9|10|o))?|snomed|billing)(?: code)?|cc|copies to",
     anywhere="comment|note|clinical history",
 )
+_BARE_COMMENT = re.compile(r"(?m)(?:^[ \t]*|(?<=\. ))(?:Comments?|COMMENTS?|NOTE)\b(?=[.;]| [-\u2013A-Z])(?! THAT)")
 _ADDENDUM = re.compile(
     r"(?im)(?:^[ \t*#=_\[-]*|(?<=[.;)] )|(?<=  ))(?:addend(?:um|a)|supplement(?:al|ary) report)\b|\baddendum ?:"
 )
@@ -69,6 +71,7 @@ _PAGE_LINE = re.compile(
     rf"(?im)^[ \t]*(?:{_FIELD}|page \d+(?: of |/)\d+|(?:final diagnosis )?\(continued).{{0,110}}$\n?"
 )
 _FIELD_IN_LINE = re.compile(rf"(?i)(?:(?<=[.;] )|(?<=  )){_FIELD}")
+_SPECIMEN_FIELD = re.compile(r"(?im)^[ \t]*specimen(?: received| type| source)? ?:[ \t]*(.*\w.*)$")
 _RULE = re.compile(r"(?m)^[ \t]*(?:[-=_*~] ?){3,}$|\*{2,}")
 _LINE_BREAK = re.compile(r"(?i)<br ?/?>|</(?:p|div|li)>|\\\.br\\|(?:\\r)?\\n|(?:_x000[ad]_)+\n?|[\v\f\u2028\u2029¶]")
 _TAG = re.compile(r"(?i)</?(?:p|div|span|b|i|u|strong|em|ul|ol|li|font|html|body)(?: [^<>]{0,200})?>")
@@ -76,8 +79,8 @@ _ELSEWHERE = (
     r"(?:the |also )?(?:\w+ )?(?:comments?|notes?|addend(?:um|a)|synoptic(?: report| summary)?|microscopic description)"
 )
 _POINTER = re.compile(
-    rf"(?i)(?:[,;-] ?)?(?P<open>[(\[])?\b(?:please )?see\s+{_ELSEWHERE}(?: #?\d)?"
-    rf"(?:\s+and\s+{_ELSEWHERE})?(?: below| above)?"
+    rf"(?i)(?:(?:[,;]|(?<=\s)-) ?)?(?P<open>[(\[])?\b(?:please )?see\s+{_ELSEWHERE}(?: #?\d)?"
+    rf"(?:\s+and\s+{_ELSEWHERE})?(?: below| above)?(?: for (?:\w+ )?(?:details|discussion))?"
     r"(?(open)\.?[)\]]|(?=\.|[ \t]*(?:\n|\Z)))"
 )
 _SHORT_NOTE = re.compile(
@@ -114,13 +117,17 @@ def _from_heading(text: str) -> str:
         return _from_heading(rest)
     if _REVISED.search(before) or (before and heading.re is not _FINAL and _ADDENDUM.search(before)):
         return text
+    specimens = _SPECIMEN_FIELD.findall(before)
+    if len(specimens) == 1 and not any(map(starts_with_marker, (rest, *specimens))) and not split_label(rest)[0]:
+        return f"{specimens[0]}:\n{rest}"
     # After "A. Colon, biopsy", a "Diagnosis:" heads that part's finding alone.
     return text if starts_with_marker(text) and (DIAGNOSIS.search(before) or not starts_with_marker(rest)) else rest
 
 
 def find_asides(text: str) -> list[Aside]:
     """Find each comment, description, addendum and signature, in order."""
-    asides = [Aside(match.start(), "comment") for kind in (_ASIDE, _FIELD_IN_LINE) for match in kind.finditer(text)]
+    comments = (_ASIDE, _BARE_COMMENT, _FIELD_IN_LINE)
+    asides = [Aside(match.start(), "comment") for pattern in comments for match in pattern.finditer(text)]
     asides += [Aside(start, "signature") for start in signature_starts(text)]
     return sorted(asides + [Aside(match.start(), "addendum") for match in _ADDENDUM.finditer(text)])
 

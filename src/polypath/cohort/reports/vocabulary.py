@@ -34,8 +34,9 @@ _OBSERVATIONS = r"""
     inadequate proliferative secretory serrated sessile hyperplastic disease stains? immuno\w+ differentiated depth
 """
 _UNLIKE_NAMES = r"""
-    \w{3,}(?:oids?|ous|tions?|sions?|ates?|isms?|cytes?|ular|ative|atory|liths?|co?eles?|otic|ytic|ified|ized|ised|pathy)
-    \w+(?:iasis|rrhage|rrhoids?|edema|philic|genic|ferous) and or of the for at in
+    \w{3,}(?:oids?|ous|tions?|sions?|ates?|isms?|cytes?|ular|ative|atory|liths?|co?eles?|otic|ytic|ified|ized|ised)
+    \w+(?:iasis|rrhage|rrhoids?|edema|philic|genic|ferous|pathy|ated|ented) and or of the for at in
+    system criteria classification protocol guidelines? staging method edition
 """
 
 
