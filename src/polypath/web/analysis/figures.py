@@ -38,7 +38,7 @@ def draw_means(document: Document, name: str, caption: str, means: pd.DataFrame)
         axes.set(xlim=(SCORES[0], SCORES[-1]), xticks=SCORES, xlabel="Mean rating")
         axes.grid(axis="x")
         _name_rows(axes, places, means)
-        _column(axes, places, 1.03, "", [Estimate(*row).text(".2f") for row in means[["mean", "low", "high"]].values])
+        _column(axes, places, 10, "", [Estimate(*row).text(".2f") for row in means[["mean", "low", "high"]].values])
 
 
 def draw_preferences(document: Document, name: str, caption: str, rows: pd.DataFrame) -> None:
@@ -47,9 +47,10 @@ def draw_preferences(document: Document, name: str, caption: str, rows: pd.DataF
     with document.figure(name, caption, height=1.3 + _ROW_INCHES * (places[-1] + 1)) as (figure, axes):
         figure.legend(handles=_bars(axes, places, rows, _PREFERENCE_COLOURS), loc="outside lower center", ncols=3)
         _label(axes, places, [f"{_short(group)} ({parts})" for group, parts in rows[["group", "parts"]].values])
-        for x, way in (1.03, "strict"), (1.42, "lenient"):
+        axes.set_title(f"{_short(rows['method'].iloc[0])} against the original", loc="left", weight="bold")
+        for points, way in (10, "strict"), (98, "lenient"):
             shares = rows[[way, f"{way}_low", f"{way}_high"]].values
-            _column(axes, places, x, way.capitalize(), [Estimate(*share).text(".0%") for share in shares])
+            _column(axes, places, points, way.capitalize(), [Estimate(*share).text(".0%") for share in shares])
 
 
 def draw_distributions(document: Document, name: str, caption: str, counts: pd.DataFrame) -> None:
@@ -142,12 +143,11 @@ def _bars(axes: Axes, places: NDArray[np.float64], counts: pd.DataFrame, colours
     return [Patch(color=colour, label=key) for key, colour in colours.items()]
 
 
-def _column(axes: Axes, places: NDArray[np.float64], x: float, title: str, cells: Sequence[str]) -> None:
-    """Write figures beside the rows, `x` plot widths from the left."""
-    beside = axes.get_yaxis_transform()
-    axes.text(x, -1, title, transform=beside, va="center", weight="bold")
-    for place, cell in zip(places, cells, strict=True):
-        axes.text(x, place, cell, transform=beside, va="center_baseline")
+def _column(axes: Axes, places: NDArray[np.float64], points: float, title: str, cells: Sequence[str]) -> None:
+    """Write figures beside the rows, starting this many points to the right of the plot."""
+    beside: dict[str, Any] = {"xytext": (points, 0), "textcoords": "offset points", "va": "center_baseline"}
+    for place, cell in zip([-1.1, *places], [title, *cells], strict=True):
+        axes.annotate(cell, (1, place), xycoords=axes.get_yaxis_transform(), weight=700 if place < 0 else 400, **beside)
 
 
 def _short(name: str, longest: int = _LONGEST_NAME) -> str:

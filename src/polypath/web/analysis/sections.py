@@ -90,9 +90,7 @@ def add_preferences(document: Document, preferences: pd.DataFrame) -> None:
         )
         figures.draw_preferences(document, f"preferences-{number}", caption, rows)
     shown = _titled(preferences[["method", "group", "reads", *statistics.PREFERENCES]])
-    for way in statistics.AT_LEAST_AS_GOOD:
-        shown[way.capitalize()] = _intervals(preferences, way, ".0%")
-    document.table("preferences", shown, "Reads in each category.", data=preferences)
+    document.table("preferences", shown, "Reads in each category. The file has the shares too.", data=preferences)
 
 
 def add_distributions(document: Document, sample: Sample) -> None:
@@ -147,13 +145,13 @@ def add_text_scores(document: Document, sample: Sample) -> None:
     document.prose(f"{ROUGE_VARIANT} {METEOR_VARIANT if 'meteor' in scores else NO_WORDNET}")
     caption = (
         "All methods' texts, scored against the original, by their rating (the paper's Figure B.10). Boxes span the"
-        " quartiles, and whiskers reach at most 1.5 times as far again."
+        " quartiles, and a whisker is at most 1.5 times as long as its box."
     )
     figures.draw_text_scores(document, "text-scores", caption, scores)
     measures = {column: f"Median {title}" for column, title in figures.MEASURES.items() if column in scores}
     medians = scores.groupby("score")[list(measures)].median().rename(columns=measures)
     medians.insert(0, "Texts", scores.groupby("score").size())
-    caption = "Text scores by rating. The file has a row for each rating."
+    caption = "Text scores by rating. The file has a row for each rated text."
     document.table("text-scores", medians.reset_index(names="Rating"), caption, data=scores)
 
 
