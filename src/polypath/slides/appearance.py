@@ -10,6 +10,7 @@ from polypath.slides.pyramid import Pixels
 Plane = NDArray[np.int16]  # grey levels
 
 GLASS_TINT = 20  # the most that a scanner's white balance is taken to be off
+GLASS_PINK = 7  # the most that it is taken to be off toward eosin, or where there is grain
 GLASS_FLOOR = 110  # the darkest that glass is taken to be
 
 
@@ -43,10 +44,8 @@ class Appearance:
 def is_brightfield(picture: Pixels) -> bool:
     """Whether light came through the glass. Black alone proves nothing: some scanners leave unscanned areas black."""
     pixels = _sample(picture).reshape(-1, 3)
-    lit = pixels[pixels.max(axis=1) > 30]
-    is_glass = (lit.min(axis=1) > GLASS_FLOOR) & (np.ptp(lit, axis=1) <= 2 * GLASS_TINT)
-    is_mostly_lit = np.mean(pixels.sum(axis=1) > 180) > 0.5
-    return bool(is_mostly_lit or is_glass.sum() > len(lit) / 5)
+    lit = pixels[pixels.max(axis=1) > 45]
+    return bool(len(lit) > 0.9 * len(pixels) or np.sum(lit.min(axis=1) > GLASS_FLOOR) > len(lit) / 5)
 
 
 def _sample(picture: Pixels) -> Pixels:
@@ -59,7 +58,11 @@ def _glass(picture: Pixels, residue: Pixels) -> tuple[NDArray[np.float64], float
     colours = _sample(np.asarray(cv2.blur(picture, (7, 7)))).reshape(-1, 3)
     lightness = colours.min(axis=1)
     neutral = (np.ptp(colours, axis=1) <= GLASS_TINT) & (lightness > GLASS_FLOOR)
-    if neutral.mean() < 0.01:
-        return np.full(3, 255.0), 0
-    brightest = neutral & (lightness >= np.quantile(lightness[neutral], 0.95) - 3)
-    return np.median(colours[brightest], axis=0), float(np.median(_sample(residue).ravel()[brightest]))
+    if neutral.mean() >= 0.01:
+        brightest = neutral & (lightness >= np.quantile(lightness[neutral], 0.98) - 3)
+        red, green, blue = colour = np.median(colours[brightest], axis=0)
+        noise = float(np.median(_sample(residue).ravel()[brightest]))
+        is_pale_tissue = min(red, blue) - green > GLASS_PINK or (noise >= 2 and np.ptp(colour) > GLASS_PINK)
+        if not is_pale_tissue:
+            return colour, noise
+    return np.full(3, 255.0), 0

@@ -46,6 +46,7 @@ _NOT_SLIDES = {  # what lies beside slides in any archive: tables, notes, annota
         ".pt",
         ".npz",
         ".npy",
+        ".ets",
         ".opt",
         ".ngr",
     ),

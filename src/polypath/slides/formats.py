@@ -4,12 +4,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from polypath.slides.discovery import FOREIGN, only_dicom_slide
-from polypath.slides.pictures import copy_pages, is_picture, open_picture
+from polypath.slides.pictures import is_picture, open_picture, open_strips
 from polypath.slides.pyramid import Pyramid, UnreadableError
 from polypath.slides.scanner import open_scanner_file, vendor_of
 from polypath.slides.tiff import Tiff, is_tiff
 
 _FORMATS = "SVS, NDPI, MIRAX, SCN, Philips TIFF, BIF, whole-slide DICOM, OME-TIFF, TIFF, PNG and JPEG"
+_APERIO_JPEG_2000 = {33003, 33005}  # these have colour conventions of their own, which OpenSlide knows
 
 
 def open_pyramid(path: Path, resources: ExitStack) -> Pyramid:
@@ -36,8 +37,8 @@ def open_pyramid(path: Path, resources: ExitStack) -> Pyramid:
 
 def _open_tiff(path: Path, vendor: str | None, resources: ExitStack) -> Pyramid:
     tiff = Tiff(path, resources)
-    if vendor == "aperio" and not tiff.is_jpeg:  # its JPEG 2000 has colour conventions of its own
+    if vendor == "aperio" and tiff.compressions & _APERIO_JPEG_2000:
         return open_scanner_file(path, resources)
     if tiff.has_plain_tiles:
         return Pyramid(tiff.levels(), tiff.mpp)
-    return Pyramid(copy_pages(path, [page.index for page in tiff.base], resources), tiff.mpp)
+    return open_strips(path, tiff, resources)

@@ -29,7 +29,8 @@ class Pieces:
 
     def __init__(self, mask: Mask) -> None:
         self.mask = mask
-        self._total, self._labels = cv2.connectedComponents(mask.view(np.uint8))
+        self._total, labels = cv2.connectedComponents(mask.view(np.uint8))
+        self._labels = np.asarray(labels, np.int32)
 
     def count(self, pixels: Mask) -> NDArray[np.int64]:
         """How many of these pixels each piece has."""

@@ -21,7 +21,7 @@ def draw_overlay(slide: Slide, grid: PatchGrid) -> Pixels:
     scale = LONGEST_SIDE / max(bounds.width, bounds.height)
     size = max(round(bounds.width * scale), 1), max(round(bounds.height * scale), 1)
     picture = slide.read(bounds.left, bounds.top, bounds.width, bounds.height, *size)
-    overlay = np.asarray(cv2.convertScaleAbs(picture, alpha=_LEFT_OUT))
+    overlay = np.asarray(cv2.convertScaleAbs(picture, alpha=_LEFT_OUT), np.uint8)
     corners = grid.coords - bounds[:2]
     boxes = (np.hstack([corners, corners + grid.size_level0]) * scale).round().clip(0).astype(int).tolist()
     for left, top, right, bottom in boxes:

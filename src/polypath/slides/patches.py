@@ -1,5 +1,6 @@
 """The patch grid: 768 µm squares, counted from the slide's top-left corner, that hold tissue."""
 
+import logging
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,8 @@ from polypath.slides.pyramid import Pixels
 from polypath.slides.regions import draw_regions
 from polypath.slides.slide import Slide
 from polypath.slides.tissue import find_tissue
+
+log = logging.getLogger(__name__)
 
 PATCH_UM = 768
 PATCH_PX = 768
@@ -49,6 +52,8 @@ def find_patches(slide: Slide, regions: Path | None = None) -> PatchGrid:
             f"{slide.path}: it is dark, so it is not a brightfield scan (is it fluorescence?). "
             "PolyPath reads only stained tissue on bright glass: leave this slide out."
         )
+    if slide.mpp > 1.5 * PATCH_UM / PATCH_PX:
+        log.warning("%s: at %.3g µm/px it lacks the detail that patches need, 1 µm/px (10X).", slide.path, slide.mpp)
     if regions:
         origin = x - slide.bounds.left, y - slide.bounds.top  # QuPath counts from the corner of the scanned part
         mask = draw_regions(regions, origin, size / cells, (width, height))

@@ -56,7 +56,7 @@ class Level(Protocol):
     width: int
     height: int
     downsample: float  # level-0 pixels to one of its own
-    shrinks: Sequence[int]  # the factors by which it can shrink pixels while it decodes them
+    shrinks: list[int]  # the factors by which it can shrink pixels while it decodes them
 
     def read(self, box: Box, shrink: int) -> Pixels:
         """Read a box that lies within the level, counted in the level's own pixels after shrinking."""

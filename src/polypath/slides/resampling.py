@@ -11,7 +11,7 @@ from polypath.slides.pyramid import Box, Level, Pixels, glass
 
 COARSER = 1.08  # a level may be this much coarser than asked: a 40X scan at 0.265 µm/px has one at 1.06
 BLOCK = 8_000_000  # the most pixels that are decoded at once
-OVERVIEW = 16_000_000  # the most pixels in a level that is made in memory
+OVERVIEW = 40_000_000  # the most pixels in a level that is made in memory; enough to find tissue in
 
 Edges = tuple[float, float, float, float]  # left, top, right, bottom
 
@@ -58,7 +58,7 @@ def with_overview(levels: Sequence[Level], bounds: Box) -> Sequence[Level]:
     """Add a coarse level to a pyramid that stops short, so that low-power reads cost one pass in all."""
     last = levels[-1]
     excess = last.width * last.height / OVERVIEW
-    return [*levels, _Overview(levels, bounds, 2 ** math.ceil(math.log(excess, 4)))] if excess > 4 else levels
+    return [*levels, _Overview(levels, bounds, 2 ** math.ceil(math.log(excess, 4)))] if excess > 2 else levels
 
 
 def _shrink(level: Level, edges: Edges, wanted: float) -> int:

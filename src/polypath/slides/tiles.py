@@ -1,19 +1,23 @@
 """The tiles of a TIFF file, decoded straight from its bytes. This is the fast path: decoders release the GIL."""
 
-import functools
+import math
 import threading
 from collections.abc import Sequence
 
+import cachetools
 import numpy as np
 import simplejpeg
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffPage
 
 from polypath.slides.pyramid import GLASS, Box, Pixels, on_glass
-from polypath.slides.resampling import resample
+from polypath.slides.resampling import Edges, read_box
 
-CACHE_BYTES = 48 << 20  # a level; enough for the tiles that two rows of patches share
+CACHE_BYTES = 128 << 20  # for all open slides; enough for the tiles that two rows of patches share
 _START = b"\xff\xd8"
 _ADOBE_RGB = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
+
+_cache: "cachetools.LRUCache[tuple[TiledLevel, int, int, int], Pixels]" = cachetools.LRUCache(CACHE_BYTES, np.size)
+_cache_lock = threading.Lock()
 
 
 class TiledLevel:
@@ -32,12 +36,13 @@ class TiledLevel:
         factors = (1, 2, 4, 8) if self._is_jpeg else (1,)
         self.shrinks = [n for n in factors if page.tilewidth % n == page.tilelength % n == 0]
         grid = -1, -(-self.height // page.tilelength), -(-self.width // page.tilewidth)
+        if not page.dataoffsets or len(page.dataoffsets) % (grid[1] * grid[2]):
+            raise EOFError(f"it claims {self.width:,} x {self.height:,} px, but has {len(page.dataoffsets):,} tiles")
         self._offsets = np.array([each.dataoffsets for each in pages], np.int64).reshape(grid)  # plane, row, column
         self._lengths = np.array([each.databytecounts for each in pages], np.int64).reshape(grid)
-        self._stored = ((self._lengths > 0) & (self._offsets > 0)).all(axis=0)
+        self._stored = np.asarray(((self._lengths > 0) & (self._offsets > 0)).all(axis=0))
         if (self._offsets + self._lengths).max() > page.parent.filehandle.size:
             raise EOFError("it ends before its last tile")
-        self._cached = functools.lru_cache(CACHE_BYTES // (page.tilewidth * page.tilelength * 3))(self._tile)
 
     def read(self, box: Box, shrink: int) -> Pixels:
         """Read a box that lies within the level, counted in the level's own pixels after shrinking."""
@@ -57,7 +62,13 @@ class TiledLevel:
 
     def forget(self) -> None:
         """Free the cached tiles."""
-        self._cached.cache_clear()
+        with _cache_lock:
+            for key in [key for key in _cache if key[0] is self]:
+                del _cache[key]
+
+    @cachetools.cached(_cache, key=lambda *arguments: arguments, lock=_cache_lock)
+    def _cached(self, row: int, column: int, shrink: int) -> Pixels:
+        return self._tile(row, column, shrink)
 
     def _tile(self, row: int, column: int, shrink: int) -> Pixels:
         planes = [self._decode(plane, row, column, shrink) for plane in range(len(self._offsets))]
@@ -71,7 +82,8 @@ class TiledLevel:
             file.seek(self._offsets.item(plane, row, column))
             data = file.read(self._lengths.item(plane, row, column))
         if not self._is_jpeg:
-            return np.asarray(page.decode(data, row * self._stored.shape[1] + column)[0])[0]
+            decoded, _, _ = page.decode(data, row * self._stored.shape[1] + column)
+            return np.asarray(decoded).reshape(page.tilelength, page.tilewidth, -1)
         width, height = page.tilewidth // shrink, page.tilelength // shrink
         colours, samples = ("RGB", 3) if len(self._offsets) == 1 else ("GRAY", 1)
         stream = self._headers[plane % len(self._headers)] + data.removeprefix(_START)
@@ -82,19 +94,15 @@ class TiledLevel:
 
     def _missing(self, box: Box, shrink: int) -> Pixels | int:
         """Some scanners lose a coarse tile that has tissue under it; any other absent tile was never scanned."""
-        finer = self._finer
-        while finer:
-            factor = self.downsample * shrink / finer.downsample
-            under = Box.nearest(*(edge * factor for edge in box)).overlap(Box(0, 0, finer.width, finer.height))
-            if under and finer._holds_any(under):
-                return resample(finer.read(under, 1), box.width, box.height)
-            finer = finer._finer
+        step = self.downsample * shrink
+        edges = box.left * step, box.top * step, box.right * step, box.bottom * step
+        if self._finer and self._finer._holds_any(edges):
+            return read_box([self._finer], Box.nearest(*edges), edges, box.width, box.height)
         return GLASS
 
-    def _holds_any(self, box: Box) -> bool:
-        across, down = self._page.tilewidth, self._page.tilelength
-        rows, columns = (
-            slice(box.top // down, -(-box.bottom // down)),
-            slice(box.left // across, -(-box.right // across)),
-        )
-        return bool(self._stored[rows, columns].any())
+    def _holds_any(self, edges: Edges) -> bool:
+        """Whether this level or a finer one has a tile in a level-0 box."""
+        left, top, right, bottom = (edge / self.downsample for edge in edges)
+        rows = slice(int(top / self._page.tilelength), math.ceil(bottom / self._page.tilelength))
+        columns = slice(int(left / self._page.tilewidth), math.ceil(right / self._page.tilewidth))
+        return bool(self._stored[rows, columns].any() or (self._finer and self._finer._holds_any(edges)))
