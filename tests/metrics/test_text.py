@@ -27,7 +27,7 @@ def test_rouge_l_equals_rouge_score(pairs):
 def test_meteor_equals_nltk(pairs):
     if not text.has_wordnet():
         pytest.skip("needs WordNet")
-    reader = wordnet.load_meteor().keywords["wordnet"].synsets.__wrapped__.__self__
+    reader = wordnet.load_wordnet()
     expected = [
         single_meteor_score(*(tokenize.tokenize(side, None) for side in pair), wordnet=reader) for pair in pairs
     ]

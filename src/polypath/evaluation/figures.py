@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import cycle
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -64,7 +64,7 @@ def draw_by_group(
             for place in places[1::2]:
                 axes.axvspan(place - 0.5, place + 0.5, color="#F3F4F6", linewidth=0, zorder=0)
             axes.set(ylabel=title, xlim=(-0.5, len(counts) - 0.5))
-            axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+            axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
             axes.grid(axis="y")
             axes.tick_params(axis="x", length=0)
         top = grid[0, 0].secondary_xaxis("top")
@@ -84,18 +84,21 @@ def draw_forest(
     *,
     rows: str,
     styles: Styles,
-    zero: bool = False,
+    scale: Literal["scores", "differences", "shares"] = "scores",
 ) -> None:
     """Draw a line for each method, in panels that are each an axis title, a summary and its column."""
     methods = list(dict.fromkeys(method for _, table, _ in panels for method in table[rows]))
-    size: dict[str, Any] = {"height": 0.65 + 0.2 * len(methods), "width": 7.0 if len(panels) > 1 else 4.2}
+    shape: dict[str, Any] = {"height": 0.65 + 0.2 * len(methods), "width": 7.0 if len(panels) > 1 else 4.2}
+    shape["sharex"] = scale != "scores"
     caption += " Bars are 95% intervals."
-    with document.figure(name, caption, 1, len(panels), **size, sharey=True, squeeze=False) as (_, grid):
+    with document.figure(name, caption, 1, len(panels), **shape, sharey=True, squeeze=False) as (_, grid):
         for axes, (title, table, column) in zip(grid[0], panels, strict=True):
             _forest(axes, table.set_index(rows).reindex(methods), column, styles)
             axes.set_xlabel(title)
-            if zero:
+            if scale == "differences":
                 axes.axvline(0, color="black", linewidth=0.7, zorder=1)
+            elif scale == "shares":
+                axes.set(xlim=(-0.04, 1.04), xticks=[0, 0.25, 0.5, 0.75, 1])
         grid[0, 0].set_yticks(range(len(methods)), [_short(method, 26) for method in methods])
         grid[0, 0].set_ylim(len(methods) - 0.4, -0.6)
 

@@ -25,9 +25,9 @@ def across(
     return spread.fillna("").reset_index(names=rows.capitalize())
 
 
-def side_by_side(table: pd.DataFrame, titles: Mapping[str, str], style: str = ".3f") -> pd.DataFrame:
+def side_by_side(table: pd.DataFrame, titles: Mapping[str, str]) -> pd.DataFrame:
     """Set several estimates beside each method."""
-    columns = {title: with_intervals(table, column, style) for column, title in titles.items()}
+    columns = {title: with_intervals(table, column) for column, title in titles.items()}
     return pd.DataFrame({"Method": table["method"].tolist(), **columns})
 
 

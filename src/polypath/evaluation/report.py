@@ -15,6 +15,7 @@ from polypath.evaluation.scores import LABEL, WHOLE, WRITTEN
 from polypath.evaluation.verdicts import verdicts
 from polypath.metrics.statistics import REPLICATES
 
+_PAPER = "“The paper” is PolyPath: Adapting a Large Multimodal Model for Multi-slide Pathology Report Generation."
 _ERRORS_SHOWN = 15  # of each kind
 _TERMS_SHOWN = 20
 
@@ -51,7 +52,7 @@ class Report:
         if names:
             shown = pd.DataFrame({"Method": names, "What it is": [METHODS[name] for name in names]})
             self.document.table("methods", shown, "The methods.")
-        self.document.prose(self._results.variants)
+        self.document.prose(f"{_PAPER} {self._results.variants}")
         self.document.prose(
             f"Intervals are 95% percentile intervals of {REPLICATES:,} bootstrap samples of patients (of cases, where "
             "no patient is named). Differences are paired, on the parts that both methods have. Intervals are not "
@@ -119,7 +120,9 @@ class Report:
         ]
         caption = f"ROUGE-L of {results.lead} less that of each other method; right of the line, {results.lead} leads."
         caption += self._withheld
-        draw_forest(self.document, "differences", caption, panels, rows="against", styles=self._styles, zero=True)
+        draw_forest(
+            self.document, "differences", caption, panels, rows="against", styles=self._styles, scale="differences"
+        )
 
     def _breakdowns(self) -> None:
         taken = {"by_category", "by_term"}
@@ -167,24 +170,24 @@ class Report:
         )
         if terms.by_term.empty:
             return
-        shown = layout.side_by_side(terms.summary, clinical.SUMMARY, ".2f")
+        shown = layout.side_by_side(terms.summary, clinical.SUMMARY)
         caption = "Diagnostic terms. A part is malignant if it has any malignant term."
         document.table("terms", shown, caption, data=terms.summary)
         columns = ["same_terms", "malignancy_sensitivity", "malignancy_precision"]
         panels = [
             (clinical.SUMMARY[name], terms.summary, name) for name in columns if terms.summary[name].notna().any()
         ]
-        draw_forest(document, "terms", "Diagnostic terms, by part.", panels, rows="method", styles=self._styles)
+        draw_forest(
+            document, "terms", "Diagnostic terms, by part.", panels, rows="method", styles=self._styles, scale="shares"
+        )
         table = terms.by_term[terms.by_term["method"] == lead].head(_TERMS_SHOWN)
         shown = table[["term", "severity", "in_reference", "in_prediction", "in_both"]]
-        shown = shown.assign(
-            **{name: layout.with_intervals(table, name, ".2f") for name in ("sensitivity", "precision")}
-        )
+        shown = shown.assign(**{name: layout.with_intervals(table, name) for name in ("sensitivity", "precision")})
         caption = f"The commonest terms, for {lead}. The CSV file has every term and method."
         document.table("by_term", _headed(shown), caption, data=terms.by_term)
 
     def _malignancies(self) -> None:
-        terms, lead = self._results.clinical, self._results.lead
+        terms = self._results.clinical
         self.document.section("Missed and invented malignancies")
         if terms.errors.empty:
             self.document.prose("By the list of terms, no method missed a malignancy or invented one.")
@@ -192,10 +195,13 @@ class Report:
         counts = terms.summary[["method", "malignancies_missed", "malignancies_invented"]]
         caption = "Parts where only the reference states a malignancy (missed), or only the method does (invented)."
         self.document.table("malignancy_counts", _headed(counts), caption, data=counts)
-        errors = terms.errors[terms.errors["method"] == lead].sort_values("malignancy", ascending=False, kind="stable")
+        method = terms.errors["method"].iloc[0]  # the lead, if it has any
+        errors = terms.errors[terms.errors["method"] == method].sort_values(
+            "malignancy", ascending=False, kind="stable"
+        )
         shown = errors.groupby("malignancy").head(_ERRORS_SHOWN).drop(columns=["method", "label"])
         shown = shown if self._declined else shown.drop(columns="declined")
-        caption = f"{len(shown)} of the {counted(len(errors), 'such part')} of {lead}. The CSV file has all, for every method."
+        caption = f"Such parts of {method}: {len(shown)} of {len(errors):,}. The CSV file has all, for every method."
         self.document.table("malignancies", _headed(shown), caption, data=terms.errors)
 
     def _by_category(self, table: pd.DataFrame, column: str, caption: str) -> None:

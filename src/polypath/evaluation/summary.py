@@ -1,7 +1,5 @@
 """An evaluation as the command line prints it."""
 
-import textwrap
-
 import pandas as pd
 
 from polypath.evaluation import layout
@@ -31,14 +29,14 @@ def as_text(evaluation: Evaluation) -> str:
         tables["ROUGE-L when the label is not given"] = layout.side_by_side(table, titles)
     if evaluation.clinical.coverage:
         terms = evaluation.clinical.summary
-        shown = layout.side_by_side(terms, {"sensitivity": "Sensitivity", "precision": "Precision"}, ".2f")
+        shown = layout.side_by_side(terms, {"sensitivity": "Sensitivity", "precision": "Precision"})
         counts = {"Malignancies missed": terms["malignancies_missed"], "Invented": terms["malignancies_invented"]}
         tables["Diagnostic terms"] = shown.assign(**counts)
     for name in evaluation.columns:
         tables[f"ROUGE-L by {name}"] = layout.by_group(evaluation.breakdowns[name], name)
     notes = [*(verdict.text for verdict in verdicts(evaluation)), evaluation.variants]
     blocks = [f"{title}\n{_aligned(table)}" for title, table in tables.items()]
-    return "\n\n".join([*blocks, *(textwrap.fill(note, 110, break_on_hyphens=False) for note in notes)])
+    return "\n\n".join([*blocks, *notes])
 
 
 def _aligned(table: pd.DataFrame) -> str:

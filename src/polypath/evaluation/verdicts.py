@@ -44,8 +44,10 @@ def _on_slides(evaluation: Evaluation) -> Iterator[Verdict]:
                 "Add a control, such as the predictions of `polypath predict --method label-only`.",
                 True,
             )
+        elif not failed and "shuffled" not in leads:  # a luckier text with no image could do that too
+            yield Verdict(f"{method} beats a text chosen from the label alone. {_said(leads)}")
         elif not failed:
-            yield Verdict(f"The slides add information: {method} beats the controls that lack them. {_said(leads)}")
+            yield Verdict(f"The slides add information: {method} does better with them than without. {_said(leads)}")
         elif failed == ["label-only"] and "shuffled" in leads:
             yield Verdict(
                 f"{method} does worse on another patient's slides, so it reads them; but the slides add nothing "

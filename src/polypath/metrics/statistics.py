@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 REPLICATES = 10_000  # as in the paper
 _DRAWS_AT_ONCE = 1 << 21
+_COUNTED_AT_ONCE = 1 << 14  # few enough to stay in the processor's cache
 
 
 class Estimate(NamedTuple):
@@ -63,8 +64,13 @@ def _resamples(clusters: int, replicates: int, seed: int) -> Iterator[NDArray[np
     block = max(1, _DRAWS_AT_ONCE // clusters)
     for start in range(0, replicates, block):
         draws = random.integers(clusters, size=(min(block, replicates - start), clusters))
-        draws += np.arange(len(draws))[:, None] * clusters
-        yield np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape).astype(np.float64)
+        times = np.empty(draws.shape)
+        step = max(1, _COUNTED_AT_ONCE // clusters)
+        for row in range(0, len(draws), step):
+            some = draws[row : row + step]
+            places = some + np.arange(len(some))[:, None] * clusters
+            times[row : row + step] = np.bincount(places.ravel(), minlength=some.size).reshape(some.shape)
+        yield times
 
 
 def _interval(replicates: NDArray[np.float64]) -> tuple[float, float]:

@@ -35,13 +35,19 @@ class _Synonyms(WordNetCorpusReader):  # type: ignore[misc]
 
 
 @cache
+def load_wordnet() -> Any:
+    """Give nltk's reader of WordNet: its own copy, else the system's, else one download; or None."""
+    root = _from_nltk() or _from_system() or _download()
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # that other languages are missing
+        return None if root is None else _Synonyms(root, None)
+
+
+@cache
 def load_meteor() -> Callable[[Sequence[str], Sequence[str]], float] | None:
     """Give METEOR as a function of the reference's words and the text's, or None if WordNet cannot be had."""
-    root = _from_nltk() or _from_system() or _download()
-    if root is None:
+    reader = load_wordnet()
+    if reader is None:
         return None
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # that other languages are missing
-        reader = _Synonyms(root, None)
     # Reports repeat a small vocabulary, so looking each word up once is most of the speed.
     remembered = lru_cache(maxsize=1 << 16)
     stemmer = SimpleNamespace(stem=remembered(PorterStemmer().stem))

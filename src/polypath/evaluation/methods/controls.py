@@ -19,7 +19,7 @@ from polypath.metrics.text import consensus, words
 from polypath.model.draft import Draft
 
 NEIGHBOURS = 25
-FEWEST_OF_LABEL = 50  # a label with fewer training parts takes the text of its tissue
+FEWEST_OF_LABEL = 100  # a label with fewer training parts takes the text of its tissue
 
 
 def label_only(parts: Sequence[Part], training: Sequence[Part]) -> list[Draft]:
