@@ -8,7 +8,8 @@ import pytest
 import polypath
 from polypath.slides.patches import find_patches, read_patch
 from polypath.slides.slide import open_slide
-from tests.slides.drawing import difference
+from polypath.slides.tissue import find_tissue
+from tests.slides.drawing import blank, difference
 
 
 def test_each_real_file_gives_its_right_result(public_data):
@@ -63,3 +64,15 @@ def test_whole_sections(public_data, name, tissue, not_tissue):
     offsets = np.array(tissue + not_tissue)[:, None] * (slide.width, slide.height) - grid.coords
     covered = ((offsets >= 0) & (offsets < grid.size_level0 + 1)).all(axis=2).any(axis=1)
     assert covered.tolist() == [True] * len(tissue) + [False] * len(not_tissue)
+
+
+def test_no_fragment_of_real_colon_is_lost(public_data):
+    files = sorted((public_data / "colon").rglob("*.jpg"))[::8]
+    picture = blank(20 * 64, 10 * 64)  # 16 µm/px
+    corners = [(64 * (n // 20) + 20, 64 * (n % 20) + 20) for n in range(len(files))]
+    for file, (y, x) in zip(files, corners, strict=True):
+        picture[y : y + 22, x : x + 22] = cv2.resize(
+            cv2.imread(file)[..., ::-1], (22, 22), interpolation=cv2.INTER_AREA
+        )
+    tissue = find_tissue(picture, 16)
+    assert min(tissue[y : y + 22, x : x + 22].mean() for y, x in corners) > 0.25

@@ -26,6 +26,7 @@ STAINS = {
     "grey counterstain": (215, 215, 219),
     "dark brown": (85, 50, 25),
     "lymphoid": (60, 35, 105),
+    "underexposed": (100, 86, 112),
     "melanin": (55, 45, 40),
     "trichrome": (70, 110, 190),
     "silver on green": (110, 185, 150),
@@ -126,6 +127,11 @@ def test_grey_or_tinted_glass_is_dropped_whatever_the_unscanned_canvas_is(kept, 
     picture = scan if around is None else glass((around,) * 3)
     picture[100:280, 150:330] = scan[100:280, 150:330]
     assert kept(picture) == BLOCK_PATCHES
+
+
+def test_spaces_in_tissue_that_are_brighter_than_the_glass_are_not_taken_for_it(kept):
+    picture = stain(glass((235, 235, 235)), BLOCK)
+    assert kept(stain(picture, np.s_[150:234, 198:282], (245, 252, 240), grain=2)) == BLOCK_PATCHES
 
 
 @pytest.mark.parametrize("colour", [PURPLE, STAINS["pale blue"]])

@@ -58,8 +58,10 @@ def _glass(picture: Pixels, residue: Pixels) -> tuple[NDArray[np.float64], float
     colours = _sample(np.asarray(cv2.blur(picture, (7, 7)))).reshape(-1, 3)
     lightness = colours.min(axis=1)
     neutral = (np.ptp(colours, axis=1) <= GLASS_TINT) & (lightness > GLASS_FLOOR)
+    flat = neutral & (_sample(np.asarray(cv2.blur(residue, (9, 9)))).ravel() == 0)
+    neutral = flat if flat.mean() >= 0.02 else neutral  # spaces in tissue may be brighter than the glass, but not flat
     if neutral.mean() >= 0.01:
-        brightest = neutral & (lightness >= np.quantile(lightness[neutral], 0.98) - 3)
+        brightest = neutral & (lightness >= np.quantile(lightness[neutral], 0.95) - 3)
         red, green, blue = colour = np.median(colours[brightest], axis=0)
         noise = float(np.median(_sample(residue).ravel()[brightest]))
         is_pale_tissue = min(red, blue) - green > GLASS_PINK or (noise >= 2 and np.ptp(colour) > GLASS_PINK)

@@ -56,5 +56,6 @@ def _strokes(deep: Mask, grain: int, look: Appearance) -> Mask:
     smooth = deep & ~look.has_grain(grain)
     # A stroke is judged whole, since ink that dries unevenly is grainy in places.
     pieces = Pieces(deep)
-    whole = pieces.select(2 * pieces.count(smooth) > pieces.count(deep))
-    return grow(whole | wider_than(smooth, NARROWEST_UM / look.mpp), HALO_UM / look.mpp)
+    is_smooth = 2 * pieces.count(smooth) > pieces.count(deep)
+    is_wide = pieces.count(wider_than(deep, NARROWEST_UM / look.mpp)) > 0
+    return grow(pieces.select(is_smooth & is_wide) | wider_than(smooth, NARROWEST_UM / look.mpp), HALO_UM / look.mpp)

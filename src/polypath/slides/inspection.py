@@ -69,7 +69,9 @@ def _inspect(path: Path, mpp: float | None, picture: Path | None, regions: Path 
 
 
 def _overlay_names(paths: Sequence[Path]) -> list[str]:
-    """Each slide's path below the folder that they share, so that case1/1.svs and case2/1.svs stay apart."""
+    """Each slide's name; or, if names repeat as in case1/1.svs and case2/1.svs, its path below a shared folder."""
     absolute = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 - links keep their own names
-    shared = os.path.commonpath([path.parent for path in absolute]) if paths else ""
+    if len({path.name.casefold() for path in absolute}) == len(paths):
+        return [path.name + OVERLAY_SUFFIX for path in absolute]
+    shared = os.path.commonpath([path.parent for path in absolute])
     return [f"{path.relative_to(shared)}{OVERLAY_SUFFIX}" for path in absolute]

@@ -16,6 +16,10 @@ class UnreadableError(Exception):
     """Why a file cannot be used, and the remedy. `Slide` adds the file's name."""
 
 
+class DamageError(Exception):
+    """What is wrong with a damaged file, in words that do not quote its header."""
+
+
 class Box(NamedTuple):
     """A rectangle of whole pixels; `right` and `bottom` lie just outside it."""
 

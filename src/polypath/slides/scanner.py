@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import openslide
 
-from polypath.slides.pyramid import Box, Level, Pixels, Pyramid, UnreadableError, downsample_of, on_glass
+from polypath.slides.pyramid import Box, DamageError, Level, Pixels, Pyramid, UnreadableError, downsample_of, on_glass
 
 _CODECS = {  # DICOM transfer syntaxes that OpenSlide lacks, after 1.2.840.10008.1.2
     "": "implicit VR",
@@ -51,7 +51,7 @@ class _File:
             self.handle = openslide.OpenSlide(path)
         except openslide.OpenSlideError as error:
             if not (syntax := re.search(r"transfer syntax (1\.2\.840\.10008\.1\.2([\d.]*))", str(error))):
-                raise
+                raise DamageError(f"OpenSlide says: {error}") from None
             raise UnreadableError(
                 f"its DICOM codec, {_CODECS.get(syntax[2], syntax[1])}, is not one that PolyPath reads. "
                 "Export it again with JPEG or JPEG 2000."

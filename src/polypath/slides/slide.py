@@ -8,7 +8,7 @@ from typing import Self
 from polypath.errors import SlideError
 from polypath.files import StrPath
 from polypath.slides.formats import open_pyramid
-from polypath.slides.pyramid import Box, Pixels, UnreadableError
+from polypath.slides.pyramid import Box, DamageError, Pixels, UnreadableError
 from polypath.slides.resampling import read_box, with_overview
 from polypath.slides.scale import choose_mpp, refuse_absurd_size
 
@@ -66,5 +66,6 @@ def _naming(path: Path) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, OSError) and error.strerror:
             raise SlideError(f"{path}: {error.strerror.lower()}. Check the path, and access to it.") from error
-        detail = " ".join(str(error).split())[:200]
-        raise SlideError(f"{path}: it is damaged ({detail}). Copy or export it again.") from error
+        detail = f" ({error})" if isinstance(error, DamageError) else ""  # a decoder's own words may quote the header
+        cause = f"it is damaged, or is a variant of its format that cannot be read{detail}"
+        raise SlideError(f"{path}: {cause}. Copy or export it again.") from error

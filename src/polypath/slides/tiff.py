@@ -11,7 +11,7 @@ from typing import IO
 
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage
 
-from polypath.slides.pyramid import UnreadableError, downsample_of
+from polypath.slides.pyramid import DamageError, UnreadableError, downsample_of
 from polypath.slides.scale import refuse_absurd_size
 from polypath.slides.tiff_header import ome_images, stated_mpp
 from polypath.slides.tiles import TiledLevel
@@ -58,7 +58,7 @@ def _scanned_pages(tiff: TiffFile) -> list[TiffPage]:
     pages = [page.aspage() for page in tiff.pages]
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     if not pages or tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize):
-        raise EOFError("it ends before its last page")
+        raise DamageError("it ends before its last page")
     if images := [image for image in ome_images(pages[0]) if not image.is_photograph]:
         scan, *others = sorted(images, key=lambda image: math.prod(image.size), reverse=True)
         if any(other.mpp == scan.mpp for other in others):

@@ -1,5 +1,6 @@
 """The tiles of a TIFF file, decoded straight from its bytes. This is the fast path: decoders release the GIL."""
 
+import functools
 import math
 import threading
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ import numpy as np
 import simplejpeg
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffPage
 
-from polypath.slides.pyramid import GLASS, Box, Pixels, on_glass
+from polypath.slides.pyramid import GLASS, Box, DamageError, Pixels, on_glass
 from polypath.slides.resampling import Edges, read_box
 
 CACHE_BYTES = 128 << 20  # for all open slides; enough for the tiles that two rows of patches share
@@ -37,12 +38,13 @@ class TiledLevel:
         self.shrinks = [n for n in factors if page.tilewidth % n == page.tilelength % n == 0]
         grid = -1, -(-self.height // page.tilelength), -(-self.width // page.tilewidth)
         if not page.dataoffsets or len(page.dataoffsets) % (grid[1] * grid[2]):
-            raise EOFError(f"it claims {self.width:,} x {self.height:,} px, but has {len(page.dataoffsets):,} tiles")
+            raise DamageError(f"it claims {self.width:,} x {self.height:,} px, but has {len(page.dataoffsets):,} tiles")
         self._offsets = np.array([each.dataoffsets for each in pages], np.int64).reshape(grid)  # plane, row, column
         self._lengths = np.array([each.databytecounts for each in pages], np.int64).reshape(grid)
         self._stored = np.asarray(((self._lengths > 0) & (self._offsets > 0)).all(axis=0))
         if (self._offsets + self._lengths).max() > page.parent.filehandle.size:
-            raise EOFError("it ends before its last tile")
+            raise DamageError("it ends before its last tile")
+        self._decode = functools.lru_cache(1)(self._decode_anew)  # blank glass is often one tile over and over
 
     def read(self, box: Box, shrink: int) -> Pixels:
         """Read a box that lies within the level, counted in the level's own pixels after shrinking."""
@@ -62,6 +64,7 @@ class TiledLevel:
 
     def forget(self) -> None:
         """Free the cached tiles."""
+        self._decode.cache_clear()
         with _cache_lock:
             for key in [key for key in _cache if key[0] is self]:
                 del _cache[key]
@@ -71,20 +74,22 @@ class TiledLevel:
         return self._tile(row, column, shrink)
 
     def _tile(self, row: int, column: int, shrink: int) -> Pixels:
-        planes = [self._decode(plane, row, column, shrink) for plane in range(len(self._offsets))]
+        planes = [self._plane(plane, row, column, shrink) for plane in range(len(self._offsets))]
         tile = planes[0] if len(planes) == 1 else np.concatenate(planes, axis=2)
         is_alpha = tile.shape[2] == 4 and self._page.extrasamples[:1] != (EXTRASAMPLE.UNSPECIFIED,)
         return on_glass(tile) if is_alpha else tile[..., :3]
 
-    def _decode(self, plane: int, row: int, column: int, shrink: int) -> Pixels:
-        page, file = self._page, self._page.parent.filehandle
+    def _plane(self, plane: int, row: int, column: int, shrink: int) -> Pixels:
+        file = self._page.parent.filehandle
         with self._lock:
             file.seek(self._offsets.item(plane, row, column))
             data = file.read(self._lengths.item(plane, row, column))
+        return self._decode(data, plane, shrink)
+
+    def _decode_anew(self, data: bytes, plane: int, shrink: int) -> Pixels:
+        width, height = self._page.tilewidth // shrink, self._page.tilelength // shrink
         if not self._is_jpeg:
-            decoded, _, _ = page.decode(data, row * self._stored.shape[1] + column)
-            return np.asarray(decoded).reshape(page.tilelength, page.tilewidth, -1)
-        width, height = page.tilewidth // shrink, page.tilelength // shrink
+            return np.asarray(self._page.decode(data, 0)[0]).reshape(height, width, -1)
         colours, samples = ("RGB", 3) if len(self._offsets) == 1 else ("GRAY", 1)
         stream = self._headers[plane % len(self._headers)] + data.removeprefix(_START)
         # Strict, since libjpeg otherwise paints damage grey; the buffer caps what a damaged tile can claim.

@@ -38,7 +38,7 @@ def find_tissue(picture: Pixels, mpp: float) -> Mask:
     for ink in inks:
         is_tissue &= ~ink.tails(pieces, found, look)
     tissue = pieces.select(is_tissue)
-    return tissue | (inked & _goes_on(tissue, look))
+    return tissue | (inked & (look.shade >= GREY_SHADE) & _goes_on(tissue, look))
 
 
 def _goes_on(tissue: Mask, look: Appearance) -> Mask:
