@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from polypath.cli.analysis import analyze
 from polypath.web.defaults import COMMON_TISSUES, HOST, STUDY_PARTS, STUDY_PORT
 
 log = logging.getLogger(__name__)
@@ -65,3 +66,6 @@ def serve(
     from polypath.web.study.serving import serve_study
 
     serve_study(file, host=host, port=port, url=url)
+
+
+study.command()(analyze)

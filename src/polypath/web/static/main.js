@@ -10,11 +10,16 @@ import { start as view } from "./view.js";
 
 try {
   const session = await getJson("session");
+  // Settled first, since OpenSeadragon fits a slide to the room that it measured at its start.
+  $("#panel").hidden = session.mode === "view" && !session.parts[0].notice;
   const microscope = new Microscope();
   fill($("#name"), session.name);
   ({ rate, severity, view })[session.mode](session, new Strip(microscope), microscope);
 } catch (error) {
-  fill($("#trouble"), "The page could not start. Reload it; it needs the server, and leave to store site data.").hidden = false;
+  fill(
+    $("#trouble"),
+    "The page could not start. Reload it; it needs the server, and permission to store site data.",
+  ).hidden = false;
   throw error;
 }
 

@@ -9,12 +9,12 @@ const MPP_AT_1X = 10; // by the scanners' convention: 20X is 0.5 µm a pixel
 const HIGHEST = 80;
 const RETRY_MS = 4000;
 
-export class Microscope {
+export class Microscope extends EventTarget {
   #url = null;
   #geometry = null; // null while no slide is open
   #places = new Map(); // where the user left each slide
   #boxes = [];
-  #turn = 0; // counts openings, so that a slow answer for an earlier slide is dropped
+  #visit = new AbortController(); // aborted on leaving a slide, so that a slow answer for it is dropped
   #retry = null;
 
   #viewer = OpenSeadragon({
@@ -43,28 +43,26 @@ export class Microscope {
   #viewport = this.#viewer.viewport;
 
   constructor() {
+    super();
     this.#addControls();
     for (const event of ["viewport-change", "after-resize"]) this.#viewer.addHandler(event, () => this.#showScale());
   }
 
-  /** Show the slide at `url`, as the user left it. Resolves to whether it is on screen. */
+  /** Show the slide at `url`, as the user left it. Sends "shown" once it is on screen. */
   async open(url) {
     const viewport = this.#viewport;
-    const turn = ++this.#turn;
+    this.#visit.abort();
+    const left = (this.#visit = new AbortController()).signal;
     if (this.#geometry) this.#places.set(this.#url, [viewport.getCenter(), viewport.getZoom(), viewport.getRotation()]);
     [this.#url, this.#geometry] = [url, null];
     this.#viewer.close(); // at once: the last slide must never stand beside another part's texts
     this.#report(null);
     this.#setState("opening");
     const geometry = await getJson(url).catch(() => null);
-    if (turn !== this.#turn) return false;
-    if (!geometry) {
-      this.#setState("failed");
-      this.#report("This slide could not be opened.", `${url}/thumbnail.jpg`);
-      return false;
-    }
-    await this.#load(geometry, turn);
-    return turn === this.#turn;
+    if (left.aborted) return;
+    if (geometry) return this.#load(geometry, left);
+    this.#setState("failed");
+    this.#report("This slide could not be opened.", `${url}/thumbnail.jpg`);
   }
 
   /** Outline squares of the open slide, given in level-0 pixels, and fly to the `chosen` one. */
@@ -76,15 +74,15 @@ export class Microscope {
     this.#viewport.fitBounds(this.#rectangle(chosen.x - margin, chosen.y - margin, chosen.size + 2 * margin));
   }
 
-  #load(geometry, turn) {
-    const onFailure = (tile) => turn === this.#turn && this.#report("The hatched areas could not be loaded.", tile);
+  #load(geometry, left) {
+    const onFailure = (tile) => this.#report("The hatched areas could not be loaded.", tile);
     return new Promise((resolve) => {
       const success = ({ item }) => {
-        if (turn === this.#turn) this.#arrange(geometry, item);
-        else this.#viewer.world.removeItem(item);
+        if (left.aborted) this.#viewer.world.removeItem(item);
+        else this.#arrange(geometry, item);
         resolve();
       };
-      this.#viewer.addTiledImage({ tileSource: tileSource(this.#url, geometry, onFailure), success });
+      this.#viewer.addTiledImage({ tileSource: tileSource(this.#url, geometry, left, onFailure), success });
     });
   }
 
@@ -98,6 +96,7 @@ export class Microscope {
     else this.#fit(true);
     this.#drawBoxes();
     this.#showScale();
+    this.dispatchEvent(new Event("shown"));
   }
 
   #drawBoxes() {
@@ -133,7 +132,11 @@ export class Microscope {
     );
     bind("2X, 10X, 20X, 40X", objectives);
     bind("Fit the slide; turn it", { F: fit, T: turn });
-    bind("Zoom (or scroll)", { "+": zoom(1.5), "=": zoom(1.5), "-": zoom(1 / 1.5) }, { caps: ["+", "-"], repeats: true });
+    bind(
+      "Zoom (or scroll)",
+      { "+": zoom(1.5), "=": zoom(1.5), "-": zoom(1 / 1.5) },
+      { caps: ["+", "-"], repeats: true },
+    );
     const arrows = { ArrowLeft: pan(-0.2, 0), ArrowUp: pan(0, -0.2), ArrowDown: pan(0, 0.2), ArrowRight: pan(0.2, 0) };
     bind("Move (or drag)", arrows, { caps: ["←", "↑", "↓", "→"], repeats: true });
   }
@@ -164,7 +167,8 @@ export class Microscope {
     const power = viewport.getZoom(true) / this.#zoomAt(1);
     const name = `${Number(power.toPrecision(2))}X`;
     const scannedAt = MPP_AT_1X / this.#geometry.mpp;
-    const note = power > scannedAt * 1.2 && element("small", { title: `Scanned at ${Math.round(scannedAt)}X` }, "digital");
+    const note =
+      power > scannedAt * 1.2 && element("small", { title: `Scanned at ${Math.round(scannedAt)}X` }, "digital");
     fill($("#objectives output"), name, note);
     for (const button of $("#objectives").querySelectorAll("button")) button.ariaCurrent = button.name === name;
 
@@ -181,16 +185,17 @@ export class Microscope {
 
   /** Say what is wrong, or with null that nothing is, and open the slide again once `picture` can be had. */
   #report(problem, picture) {
-    const turn = this.#turn;
-    const reopen = () => turn === this.#turn && this.open(this.#url);
+    const left = this.#visit.signal;
+    const reopen = () => left.aborted || this.open(this.#url);
     const probe = async () => {
-      if (await download(picture)) reopen();
-      else if (turn === this.#turn) this.#report(problem, picture);
+      if (await download(picture, left)) reopen();
+      else if (!left.aborted) this.#report(problem, picture);
     };
     clearTimeout(this.#retry);
     $("#trouble").hidden = !problem;
     if (!problem) return;
-    if ($("#trouble").firstChild?.textContent !== problem) fill($("#trouble"), problem, element("button", {}, "Try again"));
+    if ($("#trouble").firstChild?.textContent !== problem)
+      fill($("#trouble"), problem, element("button", {}, "Try again"));
     $("#trouble button").onclick = reopen;
     this.#retry = setTimeout(probe, RETRY_MS);
   }

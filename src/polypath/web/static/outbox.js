@@ -45,7 +45,8 @@ export class Outbox {
       this.#isFailing = !(await deliver(...name.split(" "), value));
       if (this.#waiting.get(name) === value) {
         this.#waiting.delete(name);
-        if (this.#isFailing) this.#waiting.set(name, value); // to the back, so that it blocks no other
+        if (this.#isFailing)
+          this.#waiting.set(name, value); // to the back, so that it blocks no other
         else localStorage.removeItem(this.#prefix + name);
       }
       this.#show();

@@ -65,9 +65,18 @@ class RatingPanel {
       return new Card(text, position, this.#session.longest_comment, save, () => this.#activate(position));
     });
     const label = element("h1", {}, part.label || "No label");
-    fill(this.#body, label, this.#cards.map((card) => card.node)).scrollTop = 0;
+    fill(
+      this.#body,
+      label,
+      this.#cards.map((card) => card.node),
+    ).scrollTop = 0;
     this.#strip.show(index, part.slides);
-    this.#activate(Math.max(part.texts.findIndex((text) => !isAnswered(text)), 0));
+    this.#activate(
+      Math.max(
+        part.texts.findIndex((text) => !isAnswered(text)),
+        0,
+      ),
+    );
     this.#refresh();
   }
 
@@ -185,7 +194,7 @@ function instructions() {
       "p",
       {},
       "Look at every slide of a part, then score each text on its own against what you saw. The texts are in random " +
-        "order and in lower case, to hide who or what wrote them. Answers are saved as you give them.",
+        "order and in one letter case, to hide who or what wrote them. Answers are saved as you give them.",
     ),
     element(
       "dl.meanings",

@@ -25,7 +25,13 @@ export function start(session, strip) {
 
   function choice([severity, meaning], index) {
     const properties = { ariaPressed: current().severity === severity, onclick: () => set(severity) };
-    return element("button.choice", properties, keycap(`${index + 1}`), element("b", {}, severity), element("span", {}, meaning));
+    return element(
+      "button.choice",
+      properties,
+      keycap(`${index + 1}`),
+      element("b", {}, severity),
+      element("span", {}, meaning),
+    );
   }
 
   function raters() {

@@ -14,8 +14,13 @@ export class Strip extends EventTarget {
   constructor(microscope) {
     super();
     this.#microscope = microscope;
+    microscope.addEventListener("shown", () => this.#markSeen());
     const step = (by) => () => this.open((this.#slide + by + this.#names.length) % this.#names.length);
-    bind("Previous, next slide", { A: step(-1), S: step(1), PageUp: step(-1), PageDown: step(1) }, { caps: ["A", "S"] });
+    bind(
+      "Previous, next slide",
+      { A: step(-1), S: step(1), PageUp: step(-1), PageDown: step(1) },
+      { caps: ["A", "S"] },
+    );
   }
 
   /** How many of the part's slides have not been opened. */
@@ -27,31 +32,35 @@ export class Strip extends EventTarget {
     return slide === this.#slide;
   }
 
-  /** Show a part's slides, and open the first. */
+  /** Show a part's slides, and open the first. In a study their names are empty. */
   show(part, names) {
     [this.#part, this.#names, this.#opening] = [part, names, null];
-    fill($("#strip"), names.map((name, slide) => this.#thumbnail(name, slide)));
+    fill(
+      $("#strip"),
+      names.map((name, slide) => this.#thumbnail(name, slide)),
+    );
+    fill($("#caption"));
     if (names.length) this.open(0);
     else this.#microscope.open(this.#url(0)); // which clears the last part's slide, and says that there is none
   }
 
-  /** Resolves to whether the slide is on screen. */
-  async open(slide) {
+  /** Resolves once the slide is on screen, or has failed. */
+  open(slide) {
     if (this.#opening && slide === this.#slide) return this.#opening;
-    const url = this.#url(slide);
     this.#slide = slide;
     const thumbnails = [...$("#strip").children];
     thumbnails.forEach((thumbnail, index) => (thumbnail.ariaCurrent = index === slide));
     thumbnails[slide].scrollIntoView({ block: "nearest" });
-    const place = `Slide ${slide + 1} of ${this.#names.length}`;
     const name = this.#names[slide];
-    fill($("#caption"), element("b", {}, place), !place.startsWith(`${name} `) && element("span", {}, name));
-    this.#opening = this.#microscope.open(url);
-    if (!(await this.#opening)) return false;
-    sessionStorage.setItem(location.pathname, JSON.stringify([...this.#seen.add(url)]));
-    thumbnails[slide].classList.remove("unseen");
+    const place = element("b", {}, `Slide ${slide + 1} of ${this.#names.length}`);
+    fill($("#caption"), place, name && element("span", {}, name));
+    return (this.#opening = this.#microscope.open(this.#url(slide)));
+  }
+
+  #markSeen() {
+    sessionStorage.setItem(location.pathname, JSON.stringify([...this.#seen.add(this.#url(this.#slide))]));
+    $("#strip").children[this.#slide].classList.remove("unseen");
     this.dispatchEvent(new Event("seen"));
-    return true;
   }
 
   #url(slide) {
@@ -63,6 +72,7 @@ export class Strip extends EventTarget {
     const image = element("img", { loading: "lazy", alt: "", draggable: false, src: `${url}/thumbnail.jpg` });
     image.onerror = () => image.replaceWith(element("div.missing", {}, "No preview"));
     const kind = this.#seen.has(url) ? "button" : "button.unseen";
-    return element(kind, { title: name, onclick: () => this.open(slide) }, image, element("span", {}, name));
+    const caption = name ? [element("b", {}, `${slide + 1}`), name] : `Slide ${slide + 1}`;
+    return element(kind, { title: name, onclick: () => this.open(slide) }, image, element("span", {}, caption));
   }
 }

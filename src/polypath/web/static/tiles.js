@@ -4,7 +4,8 @@
 const PAUSES_MS = [0, 300, 1200]; // before each try
 const PATIENCE_MS = 60_000;
 
-export function tileSource(url, geometry, onFailure) {
+/** `left` is aborted when the user leaves the slide, which frees the connections for the next one. */
+export function tileSource(url, geometry, left, onFailure) {
   const { width, height, levels, tile } = geometry;
   return {
     width,
@@ -15,9 +16,9 @@ export function tileSource(url, geometry, onFailure) {
     getTileUrl: (level, column, row) => `${url}/${levels - 1 - level}/${column}/${row}.jpg`,
     hasTransparency: () => false,
     async downloadTileStart(job) {
-      const image = await retried(job.src);
+      const image = await retried(job.src, left);
       if (image) return job.finish(image, null, "imageBitmap");
-      onFailure(job.src);
+      if (!left.aborted) onFailure(job.src);
       job.finish(mark(job.tile.sourceBounds), null, "context2d");
     },
     downloadTileAbort() {},
@@ -25,20 +26,20 @@ export function tileSource(url, geometry, onFailure) {
 }
 
 /** The picture at `url`, or null. */
-export async function download(url) {
+export async function download(url, left) {
   try {
-    const response = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MS) });
+    const response = await fetch(url, { signal: AbortSignal.any([left, AbortSignal.timeout(PATIENCE_MS)]) });
     return response.ok ? await createImageBitmap(await response.blob()) : null;
   } catch {
     return null;
   }
 }
 
-async function retried(url) {
+async function retried(url, left) {
   for (const pause of PAUSES_MS) {
     if (pause) await new Promise((resume) => setTimeout(resume, pause));
-    const image = await download(url);
-    if (image) return image;
+    const image = await download(url, left);
+    if (image || left.aborted) return image;
   }
   return null;
 }

@@ -18,7 +18,10 @@ export function start(session, strip, microscope) {
     const patch = evidence[target.rank];
     await strip.open(patch.slide);
     if (shown !== target || !strip.isAt(patch.slide)) return;
-    microscope.outline(evidence.filter(({ slide }) => slide === patch.slide), patch);
+    microscope.outline(
+      evidence.filter(({ slide }) => slide === patch.slide),
+      patch,
+    );
   }
 
   function mark(target) {
@@ -34,7 +37,8 @@ export function start(session, strip, microscope) {
   const parts = new Parts(session.parts, {
     show(index) {
       const part = session.parts[index];
-      if (part.notice) fill($("#panel"), element("div.body", {}, draft(part, index, fly)), element("footer.notice", {}, part.notice));
+      if (part.notice)
+        fill($("#panel"), element("div.body", {}, draft(part, index, fly)), element("footer.notice", {}, part.notice));
       mark(null);
       strip.show(index, part.slides);
     },
@@ -47,7 +51,11 @@ export function start(session, strip, microscope) {
 }
 
 function draft(part, index, fly) {
-  const names = [part.case && `Case ${part.case}`, part.part && `Part ${part.part}`, counted(part.slides.length, "slide")];
+  const names = [
+    part.case && `Case ${part.case}`,
+    part.part && `Part ${part.part}`,
+    counted(part.slides.length, "slide"),
+  ];
   const alternative = ({ finding, probability }) =>
     element("p.alternative", {}, element("span", {}, finding), element("span.quiet", {}, percent(probability)));
   const section = (title, items) => (items.length ? [element("h2", {}, title), ...items] : []);
@@ -84,7 +92,12 @@ function statementCard({ text, evidence }, number, part, fly) {
   return element(
     "div.card.statement",
     {},
-    element("button.claim", { onclick: () => fly(number) }, element("p.text", {}, text), number < 9 && keycap(`${number + 1}`)),
+    element(
+      "button.claim",
+      { onclick: () => fly(number) },
+      element("p.text", {}, text),
+      number < 9 && keycap(`${number + 1}`),
+    ),
     element("div.patches", {}, evidence.map(patch)),
   );
 }

@@ -13,12 +13,13 @@ _HABITS = [
     (r"[\u2010-\u2015\u2212]", "-"),
     (r"[\u2018\u2019]", "'"),
     (r"[\u201c\u201d]", '"'),
-    (r"(?m)^[^\S\n]*(?:\u2022|[-*]+(?=\s|[^\W\d]{4})|\d\d?[.)](?=[^\S\n]+[^\W\d]{3}))", "\0"),  # an item of a list
+    (r"(?m)(?:^|(?<=[.;] ))[^\S\n]*[-*]++(?!ve\b|\d)|\u2022", "\0"),  # a bullet, but no minus sign
     (r"\s+", " "),
     (r"^[ \0]+", ""),
     (r"(?<=[.,;:]) ?\0", " "),
     (r" ?\0", ". "),
-    (r" ?([,;:]|(?<=[a-z]{2})\.)(?=[a-z]{2})", r"\1 "),
+    (r"(?<=[a-z)]) ?([,;:])(?=\w)|(?<=[a-z]{2})(\.)(?=[a-z]{2})", r"\1\2 "),
+    (r"(?<=[a-z]{4})\((?=[a-z]{3})", " ("),
     (r" (?=[,;:)\]]|\.(?!\d))|(?<=[(\[]) ", ""),
     (r"(?<=\d) ?([+=/]) ?(?=\d)", r"\1"),  # Gleason 3 + 4 = 7
     (r" +", " "),
@@ -26,13 +27,17 @@ _HABITS = [
 
 
 def disguise(text: str) -> str:
-    """Write a text in lower case, on one line, with plain spacing and a full stop. One with no word becomes empty."""
+    """Write a text in sentence case, on one line, with plain spacing and a full stop. No word gives ""."""
     text = unicodedata.normalize("NFC", text).lower()
+    if re.match(r"\s*1[.)]\s", text):  # elsewhere a number that starts a line may be a grade, wrapped
+        text = re.sub(r"(?m)^ *\d\d?[.)](?=\s)", "\u2022", text)
     for habit, plain in _HABITS:
         text = re.sub(habit, plain, text)
     if not re.search(r"\w", text):
         return ""
-    text = text.strip().rstrip(" .,;:")
+    text = re.sub(
+        r"(?:^|(?<=[\w)]{3}\. )|(?<=\d\. ))[a-z]", lambda first: first[0].upper(), text.strip().rstrip(" .,;:")
+    )
     return text if text.endswith("?") else f"{text}."
 
 

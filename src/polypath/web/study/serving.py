@@ -70,7 +70,7 @@ def _rater_site(study: Study, rater: str, slides: list[list[SlideSource]], pictu
     @app.get("/session")
     def session() -> dict[str, Any]:
         parts = [
-            {"label": rows[0]["label"], "slides": _numbers(slides[part_id]), "texts": [_text(row) for row in rows]}
+            {"label": rows[0]["label"], "slides": _nameless(slides[part_id]), "texts": [_text(row) for row in rows]}
             for part_id, rows in _by_part(study, rater).items()
         ]
         return {"mode": "rate", "name": rater, "key": key, "longest_comment": LONGEST_COMMENT, "parts": parts}
@@ -91,7 +91,7 @@ def _owner_site(study: Study, slides: list[list[SlideSource]], pictures: Picture
     # No score and no model's text, so that the results cannot sway a severity.
     @app.get("/session")
     def session() -> dict[str, Any]:
-        parts = [{**part, "slides": _numbers(sources)} for part, sources in zip(study.parts(), slides, strict=True)]
+        parts = [{**part, "slides": _nameless(sources)} for part, sources in zip(study.parts(), slides, strict=True)]
         raters = [{"name": rater, "done": _parts_done(study, rater)} for rater in study.rater_secrets()]
         return {"mode": "severity", "name": OWNER, "key": key, "raters": raters, "parts": parts}
 
@@ -121,8 +121,8 @@ def _text(row: dict[str, Any]) -> dict[str, Any]:
     return {"text": row["shown"], "score": row["score"], "need_more_information": need, "comment": row["comment"]}
 
 
-def _numbers(slides: list[SlideSource]) -> list[str]:
-    return [f"Slide {number}" for number in range(1, len(slides) + 1)]
+def _nameless(slides: list[SlideSource]) -> list[str]:
+    return [""] * len(slides)
 
 
 def _receipt(found: bool) -> dict[str, bool]:

@@ -120,7 +120,7 @@ class Study:
 
     def rater_secrets(self) -> dict[str, str]:
         """The secret in each rater's link, by name."""
-        return {name: secret for name, secret in self._rows("SELECT name, secret FROM raters ORDER BY rowid")}
+        return {row["name"]: row["secret"] for row in self._rows("SELECT * FROM raters ORDER BY rowid")}
 
     def slides(self) -> list[list[SlideSource]]:
         """Each part's slides: where they are now if they moved with the study, else where they were."""
