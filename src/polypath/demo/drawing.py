@@ -61,7 +61,7 @@ class _Fragment:
     def scatter(self, n: int, where: Array | None = None) -> Array:
         """Throw n points at the canvas, and keep those that land on the mask."""
         points = self.rng.integers(SIDE, size=(n, 2))
-        return points[(self.inside if where is None else where)[points[:, 1], points[:, 0]] > 0]
+        return points.compress((self.inside if where is None else where)[points[:, 1], points[:, 0]] > 0, axis=0)
 
     def lattice(self, spacing: float, margin: float) -> Array:
         """Give a shaken honeycomb of points, at least `margin` from the outline."""

@@ -1,6 +1,7 @@
 """A study's ratings, or a table of them as people type it, in one checked form."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
@@ -33,7 +34,7 @@ _SPELLINGS = {
 }
 _EMPTY = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 _YES, _NO = ("true", "yes", "y", "t", "1", "1.0", "x"), ("false", "no", "n", "f", "0", "0.0", *_EMPTY)
-_SCORE = re.compile(r"([1-5])([.,]0*)?")
+_SCORE = re.compile(r"([1-5])([.,]0*)?(e\+?0+)?")
 _NEED_MORE = re.compile(r"needs? more info(rmation)?")
 
 _Rows = Mapping[int, dict[str, Any]]
@@ -68,7 +69,7 @@ def _read_table(path: Path) -> pd.DataFrame:
     for number, cells in table.records():
         row = {column: cells.get(column, "") for column in COLUMNS}
         for column in KEY:  # "Ann" and "ann" are one rater
-            row[column] = spelled[column].setdefault(" ".join(row[column].casefold().split()), row[column])
+            row[column] = spelled[column].setdefault(_plain(row[column]), row[column])
         try:
             rows[number] = _typed(row)
         except ValueError as problem:
@@ -84,10 +85,15 @@ def _read_table(path: Path) -> pd.DataFrame:
     return pd.DataFrame(distinct, columns=COLUMNS)
 
 
+def _plain(cell: str) -> str:
+    """Drop what differs between two typings of one word: case, spacing, character width and a full stop."""
+    return " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).removesuffix(".")
+
+
 def _typed(row: dict[str, str]) -> dict[str, Any]:
     if empty := [column for column in KEY if not row[column]]:
         raise ValueError(f"it names no {' and no '.join(empty)}; fill it in, or delete the row")
-    score, severity = row["score"].lower(), row["severity"].lower()
+    score, severity = _plain(row["score"]), _plain(row["severity"])
     number, need_more = _SCORE.fullmatch(score), _NEED_MORE.fullmatch(score)
     if not (number or need_more or score in _EMPTY):
         raise ValueError(f"the score {row['score']!r} is not 1, 2, 3, 4 or 5; give one of those, or leave it empty")
@@ -104,9 +110,9 @@ def _typed(row: dict[str, str]) -> dict[str, Any]:
 
 
 def _flag(row: dict[str, str], column: str) -> bool:
-    if row[column].lower() not in (*_YES, *_NO):
+    if _plain(row[column]) not in (*_YES, *_NO):
         raise ValueError(f"{column} is {row[column]!r}; write yes or no, or leave it empty")
-    return row[column].lower() in _YES
+    return _plain(row[column]) in _YES
 
 
 def _share(table: Table, rows: _Rows, column: str, within: list[str]) -> None:
@@ -115,7 +121,7 @@ def _share(table: Table, rows: _Rows, column: str, within: list[str]) -> None:
     for number, row in rows.items():
         if row[column]:
             earlier, value = first.setdefault(tuple(row[name] for name in within), (number, row[column]))
-            if str(value).casefold().split() != str(row[column]).casefold().split():
+            if _plain(str(value)) != _plain(str(row[column])):
                 table.problems.append((number, f"its {column} differs from that of row {earlier}; make them agree"))
     for row in rows.values():
         _, row[column] = first.get(tuple(row[name] for name in within), (0, row[column]))

@@ -1,5 +1,6 @@
 """The sections of a study's report: what each shows, and the words that explain it."""
 
+import numpy as np
 import pandas as pd
 
 from polypath.evaluation.document import Document
@@ -114,7 +115,7 @@ def add_agreement(document: Document, sample: Sample) -> None:
         return
     drawn = pairs
     if len(pairs) > _MOST_PAIRS_DRAWN:
-        pooled = {method: sum(matrices[method] for matrices in pairs.values()) for method in sample.methods}
+        pooled = {method: np.sum([pair[method] for pair in pairs.values()], axis=0) for method in sample.methods}
         drawn = {("one rater", "another"): {method: counts + counts.T for method, counts in pooled.items()}}
     for number, (raters, matrices) in enumerate(drawn.items(), 1):
         caption = f"Texts by the ratings of {' and of '.join(raters)} (the paper's Figure B.5)."
@@ -122,7 +123,7 @@ def add_agreement(document: Document, sample: Sample) -> None:
     kappas, cells = [], []
     for (first, second), matrices in pairs.items():
         names = {"rater": first, "versus": second}
-        for method, counts in [*matrices.items(), ("(all texts)", sum(matrices.values()))]:
+        for method, counts in [*matrices.items(), ("(all texts)", np.sum([*matrices.values()], axis=0))]:
             kappas.append({**names, "method": method, **statistics.agreement(counts)})
         for method, counts in matrices.items():
             cells += [(first, second, method, score, *row) for score, row in zip(SCORES, counts, strict=True)]

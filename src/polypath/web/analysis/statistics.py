@@ -119,9 +119,10 @@ def text_scores(sample: Sample) -> pd.DataFrame:
     rows = sample.judged
     has_texts = (rows[["text", "reference"]] != "").all(axis=1)
     rows = rows[(rows["method"] != ORIGINAL) & (rows["original"] >= ACCEPTABLE) & has_texts]
-    measures = {"rouge_l": rouge_l, "meteor": meteor} if len(rows) and has_wordnet() else {"rouge_l": rouge_l}
-    values = {name: list(map(measure, rows["reference"], rows["text"])) for name, measure in measures.items()}
-    return rows[[*KEY, "score"]].assign(**values)
+    scores = rows[[*KEY, "score"]].assign(rouge_l=list(map(rouge_l, rows["reference"], rows["text"])))
+    if len(rows) and has_wordnet():
+        scores["meteor"] = list(map(meteor, rows["reference"], rows["text"]))
+    return scores
 
 
 def _groups(rows: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
