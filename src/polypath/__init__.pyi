@@ -5,6 +5,8 @@ from .errors import PolyPathError as PolyPathError
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.experiment import experiment as experiment
 from .evaluation.predict import predict as predict
+from .features.batch import embed as embed
+from .features.store import read_features as read_features
 from .slides.inspection import inspect as inspect
 from .web.analysis.report import analyze_study as analyze_study
 from .web.evidence.geojson import write_geojson as write_geojson

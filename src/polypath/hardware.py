@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import torch
 
+CORES_VARIABLE = "POLYPATH_CORES"
+
 
 def cores() -> int:
     """Count the cores that this process may use."""
+    if (given := os.environ.get(CORES_VARIABLE, "")).isdecimal():
+        return max(int(given), 1)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def gpu_count() -> int:
     """Count the CUDA GPUs that torch can use; where there is no driver, without the seconds that torch takes."""
-    import ctypes
-
     try:
         ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
     except OSError:

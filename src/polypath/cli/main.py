@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from polypath.cli import cohort, evaluation, slides, web
+from polypath.cli import cohort, evaluation, features, slides, web
 from polypath.errors import PolyPathError
 from polypath.progress import console
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 app.command()(slides.inspect)
 app.command()(cohort.cohort)
 app.command()(cohort.split)
+app.command()(features.embed)
 app.command()(evaluation.predict)
 app.command()(evaluation.evaluate)
 app.command()(evaluation.experiment)

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polypath.features.vectors import FeatureSpace, SlideFeatures
+from polypath.slides.patches import PATCH_UM
 
-PATCH_UM = 768
 UM_PER_PX_AT_1X = 10  # TRIDENT records magnifications only: 20X is 0.5 µm/px
+_TRIDENT_GEOMETRY = "patch_size_level0", "patch_size", "target_magnification"
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,6 @@ def _trident_or_clam(features: h5py.Dataset, coords: h5py.Dataset | None) -> Til
     return Tiles(features[()], coords[()], encoder, side, side_um)
 
 
-_TRIDENT_GEOMETRY = "patch_size_level0", "patch_size", "target_magnification"
-
-
 def _stamp(file: h5py.File) -> Tiles:
     side_um = _number(file.attrs.get("tile_size_um", file.attrs.get("tile_size")))
     corners = file["coords"][()] if "coords" in file else None
@@ -74,7 +72,7 @@ def read_array(path: Path) -> Tiles:
         corners = np.stack(_arrays(listed, "x", "y"), axis=1)
     side = _number(meta.get("tile_size_lv0"))
     spacing = _number(meta.get("requested_spacing_um"))
-    pixels = _number(meta.get("requested_tile_size_px", meta.get("tile_size_px")))
+    pixels = _number(meta.get("requested_tile_size_px"))
     return Tiles(vectors, corners, meta.get("encoder_name"), side, spacing * pixels if spacing and pixels else None)
 
 
@@ -122,6 +120,8 @@ def as_patches(tiles: Tiles, mpp: float | None) -> SlideFeatures:
     """Put tiles in row-major order and, where their size is known and smaller, pool them into patches."""
     vectors, corners = _checked(tiles)
     side, patch_um, tile_um = tiles.side, tiles.side_um, None
+    if side and mpp and not patch_um:
+        patch_um = side * mpp
     if corners is not None and side and patch_um and patch_um < 0.9 * PATCH_UM:
         patch_side = side * PATCH_UM / patch_um
         vectors, cells = _pool(vectors, (corners + side / 2) // patch_side)
