@@ -81,6 +81,12 @@ def test_a_slide_list_and_reports_that_disagree_are_not_paired(tmp_path):
         build_cohort(listed, table(tmp_path, "case,patient,text", f"S1,p2,{REPORT}"), out=tmp_path / "out.csv")
 
 
+def test_a_slide_list_that_contradicts_itself_is_refused(tmp_path):
+    listed = table(tmp_path, "case,part,slide,patient", "S1,A,x.svs,p1", "S1,B,y.svs,p2")
+    with pytest.raises(TableError, match=r"y\.svs \(row 3\): patient is 'p2'"):
+        build_cohort(listed, out=tmp_path / "out.csv")
+
+
 def test_an_input_is_never_overwritten(tmp_path):
     text = table(tmp_path, "case,text", f"S1,{REPORT}")
     with pytest.raises(TableError, match="would be lost"):

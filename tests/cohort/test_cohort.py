@@ -1,3 +1,4 @@
+import openpyxl
 import pytest
 
 from polypath import read_cohort
@@ -78,6 +79,15 @@ def test_every_problem_is_listed_at_once(tmp_path):
     assert f"cohort.csv has {len(problems)} problems" in title
     for number, (line, problem) in enumerate(zip(lines, problems.values(), strict=True), 3):
         assert f"row {number}: {problem}" in line
+
+
+def test_a_failed_lookup_in_a_workbook_is_not_an_empty_patient(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["patient", "case", "part", "slide"])
+    book.active.append(["#N/A", "c", "A", "a.svs"])
+    book.save(tmp_path / "cohort.xlsx")
+    with pytest.raises(TableError, match="row 2: patient is #N/A"):
+        read_cohort(tmp_path / "cohort.xlsx")
 
 
 def test_a_table_with_no_rows_is_refused(tmp_path):

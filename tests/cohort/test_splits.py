@@ -126,6 +126,12 @@ def test_the_written_table_names_the_same_files(tmp_path, monkeypatch, out):
     assert all(slide.path.is_file() for part in parts for slide in part.slides)
 
 
+def test_a_workbook_is_not_rewritten_in_place(tmp_path):
+    split(table(tmp_path, "case,part,slide", "1,A,a.svs"), tmp_path / "book.xlsx")
+    with pytest.raises(TableError, match="other sheets"):
+        split(tmp_path / "book.xlsx", tmp_path / "book.xlsx")
+
+
 def test_the_command_prints_table_1(tmp_path, polypath_command):
     path = table(tmp_path, "case,part,slide", *(f"{n},A,{n}.svs" for n in range(10)))
     done = polypath_command("split", path, "--out", tmp_path / "out.csv")

@@ -58,7 +58,11 @@ def build_cohort(
         title = f"Nothing in {slides} could be paired, so {out} was not written:"
         raise TableError(listing(title, [describe(omission) for omission in omissions], 20))
     table = _table(rows, out, namer)
-    parts = parts_of(table)
+    try:
+        parts = parts_of(table)
+    except TableError:  # its rows are in no file yet, so name their slides
+        lines = [f"{rows[number - 2]['slide']} (row {number}): {problem}" for number, problem in table.problems]
+        raise TableError(listing(f"{out} was not written, as its rows would contradict each other:", lines)) from None
     write_rows(out, table.columns, table.rows.values())
     return BuiltCohort(parts, omissions, omissions_file)
 
@@ -102,7 +106,7 @@ class _Pairing:
         self.strays = {_words(stem(name))[:length]: name for name in sorted(strays) for length in range(2, 9)}
 
     def rows(self, reports: dict[str, dict[int, Cells]] | None) -> list[Cells]:
-        rows = []
+        rows: list[Cells] = []
         with progress("Pairing", len(self.cases)) as advance:
             for key, scanned in self.cases.items():
                 case = next(iter(scanned.values()))[0]["case"]
@@ -135,6 +139,9 @@ class _Pairing:
             for part in scanned:
                 self.omit_slides(case, part, f"{self.rows_name(report)}{': ' * bool(report)}{error}")
             return {}
+        if UNNAMED in parsed.keys() - scanned.keys():
+            problem = parsed[UNNAMED][0].problem or f"the text has no letter to pair with {_parts(scanned)}"
+            parsed = dict.fromkeys(scanned, (PartText(problem=problem), Cells()))
         for part in sorted(parsed.keys() - scanned.keys()):
             self.omit_text(case, part, report, f"there is text but no slide; the slides are of {_parts(scanned)}")
         paired = {}

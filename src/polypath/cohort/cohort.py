@@ -1,8 +1,10 @@
 """A cohort table -> its parts."""
 
+import gc
 import logging
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from polypath.cohort.columns import FILES, OWN, REQUIRED, SPELLINGS, cell_value, identity
@@ -19,6 +21,19 @@ JOINER = "; "  # between the values of an extra column, such as a stain, that di
 _Rows = dict[int, dict[str, str]]  # cells by row number and column
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Stop the search for cycles, which takes a quarter of the time while an archive's million objects are made."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@collector_paused()
 def read_cohort(path: StrPath) -> list[Part]:
     """Read a cohort table, or list all that is wrong with it. A missing file fails later, as that slide alone."""
     return parts_of(read_cohort_table(path))
@@ -31,8 +46,8 @@ def read_cohort_table(path: StrPath) -> Table:
 
 def parts_of(table: Table) -> list[Part]:
     """Check a table's rows and gather them into parts, in order of first appearance."""
-    gatherer = _Gatherer(table)
-    cases = _grouped((number, row[table.columns.index("case")]) for number, row in table.rows.items())
+    gatherer, case = _Gatherer(table), table.columns.index("case")
+    cases = _grouped((number, row[case]) for number, row in table.rows.items())
     parts = [part for numbers in cases for part in gatherer.case(numbers)]
     table.refuse_problems()
     if not parts:

@@ -41,7 +41,7 @@ def identity(name: str) -> str:
 
 def cell_value(column: str, cell: str) -> str:
     """Give the one spelling of a cell in one of our own columns, or raise a ValueError that says what is wrong."""
-    if cell in _SPREADSHEET_ERRORS:
+    if cell in _SPREADSHEET_ERRORS or (cell == "#N/A" and column in (*REQUIRED, "patient")):
         raise ValueError(f"{column} is {cell}, which a spreadsheet left in place of the text; restore it")
     if column in REQUIRED and not cell:
         raise ValueError(f"{column} is empty; every row needs its own")

@@ -15,7 +15,7 @@ from polypath.files import atomic
 
 Rows = Iterable[Sequence[str]]
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls")
 _PARQUET = (".parquet", ".pq")
 _SEPARATORS = "\t,;|"  # a lone column ties with all of them, and then the tab leaves its commas alone
 _FORMULA = re.compile(r"(?!-?[\d.]+(?:e[-+]?\d+)?\Z)'*\s*[-+=@]")
@@ -82,7 +82,8 @@ def _workbook_sheets(path: Path) -> list[Sheet]:
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            return [Sheet(partial(_sheet_rows, book.get_sheet_by_name(name)), name) for name in names]
+            load = partial(book.get_sheet_by_name, load_merged_cells=True)
+            return [Sheet(partial(_sheet_rows, load(name)), name) for name in names]
     except CalamineError as error:
         raise TableError(f"{path} is not a readable workbook ({error}). Save it again, with no password.") from None
 
@@ -95,8 +96,8 @@ def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
     for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
         merged[top].append((column, bottom))
     carried: dict[int, tuple[int, str]] = {}
-    for number, cells in enumerate(sheet.iter_rows()):
-        row = margin + [as_text(cell) for cell in cells]
+    for number, cells in enumerate(sheet.iter_rows(preserve_errors=True)):
+        row = margin + [as_text(getattr(cell, "value", cell)) for cell in cells]  # an error has a value, such as #REF!
         for column, (bottom, text) in carried.items():  # a cell merged downward belongs to each of its rows
             if number <= bottom:
                 row[column] = text

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from polypath.cohort.cohort import JOINER
+from polypath.cohort.cohort import JOINER, collector_paused
 from polypath.cohort.columns import identity
 from polypath.cohort.duplicates import same_slides
 from polypath.cohort.parts import Part
@@ -26,6 +26,7 @@ def refuse_leaks(parts: Sequence[Part]) -> None:
         inseparable(parts)
 
 
+@collector_paused()
 def inseparable(parts: Sequence[Part], by: str | None = None) -> list[list[int]]:
     """Group the indices of parts that must share a split. Refuse a group that is already in two."""
     shared = list(_slide_ties(parts))

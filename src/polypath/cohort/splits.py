@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from polypath.cohort.cohort import parts_of, read_cohort_table
+from polypath.cohort.cohort import collector_paused, parts_of, read_cohort_table
 from polypath.cohort.columns import FILES, cell_value, identity
 from polypath.cohort.formats import write_rows
 from polypath.cohort.leaks import inseparable, refuse_leaks
@@ -28,9 +28,12 @@ logger = logging.getLogger(__name__)
 SHARES = dict(zip(SPLITS, (0.7, 0.2, 0.1), strict=True))
 
 
+@collector_paused()
 def split(cohort: StrPath, out: StrPath, seed: int = 0, by: str | None = None) -> list[Part]:
     """Write a cohort table again with every row in a split, and give its parts. See `assign_splits`."""
     table = read_cohort_table(cohort)
+    if table.path.suffix.lower() == ".xlsx" and Path(out).exists() and table.path.samefile(out):
+        raise TableError(f"{out} would lose its other sheets and its formatting. Give --out another name.")
     parts = parts_of(table)
     try:
         parts = assign_splits(parts, seed, by)

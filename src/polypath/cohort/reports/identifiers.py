@@ -41,8 +41,9 @@ _TOLD = (
     r"(?i:(?:discussed|communicated|conveyed|relayed|(?:tele)?phoned|faxed|e-?mailed)\b(?: \w+){0,3}? (?:with|to)"
     r"|called (?:in )?to|(?:reviewed|co-?reviewed|approved|released) by|(?:seen )?in consultation"
     r"|(?:intra|inter)departmental|consensus conference|notified|concurs?)\b"
-    rf"|(?i:reviewed|seen|shown|confirmed|verified|reported|interpreted|diagnosed|read|given|issued|completed|per)"
-    rf"(?i: (?:by|with|to))? (?={TITLE}|{NAME}(?:,| on |\.?$|\. |\)))(?!PAS|GMS|FISH|IHC|Congo|AJCC|WHO|CAP|ASCO|H\.)"
+    rf"|(?i:(?:reviewed|seen|shown|confirmed|interpreted|diagnosed|read|given) (?:by|with|to)|per) (?={TITLE})"
+    rf"|(?i:(?:reviewed|verified|reported|interpreted|issued) (?:by|with|to)) (?={NAME})"
+    rf"|(?i:seen|confirmed|diagnosed|read|completed) by (?=[A-Z](?:[a-z]|\. [A-Z]))(?={NAME})(?!Congo)"
 )
 _PERSON = re.compile(rf"\b(?:{_TOLD})|{TITLE}|(?:{NAME}),? {DEGREE}|(?i:pathologist),? {NAME}")
 _PERSON_CLUE = re.compile(
@@ -96,9 +97,9 @@ def _opening(words: str) -> str:
         words = clause[1]
     elif not _WEIGHTY.search(words):
         return ""
-    return (
-        "" if _ABOUT_THE_CASE.fullmatch(words) else re.sub(r"(?i)(?:\W|\b(?:was|were|by|per|as|with)\b)+$", "", words)
-    )
+    if _ABOUT_THE_CASE.fullmatch(words):
+        return ""
+    return re.sub(r"(?i)(?: (?:was|were|by|per|as|with)){1,3}$", "", words.rstrip(" ,;:(-"))
 
 
 def _without_numbers(item: str, case: str) -> str:

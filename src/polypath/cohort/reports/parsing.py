@@ -14,7 +14,7 @@ from polypath.cohort.reports.vocabulary import FINDING, PROCEDURE, SPECIMEN
 
 UNNAMED = ""  # the one part of a report that does not letter its parts
 
-_LONGEST = 100_000
+_LONGEST = 50_000
 _NO_FINDING = re.compile(
     r"(?i)\W*(?:(?:same as|as (?:in|for|per)|see|refer to|similar to)(?: (?:parts?|specimens?))? (?:\w\w?|above|below)"
     r"|as above|ditto|(?:\w+ )?pending\b.{0,60}|deferred|n/?a|nan|null)?\W*"
@@ -39,14 +39,17 @@ def parse_report(report: str, scanned: Collection[str] = (), case: str = "") -> 
     asides = find_asides(text)
     markers = _from_first_heading(text, list(find_markers(text)))
     first_aside = asides[0].start if asides else len(text)
-    whole = {UNNAMED: _part_text(text[:first_aside], case)}
+
+    def whole() -> dict[str, PartText]:
+        return {UNNAMED: _part_text(text[:first_aside], case)}
+
     if not markers:
-        return whole
+        return whole()
     preamble = text[: markers[0].start]
     shared, said = split_label(text[: min(markers[0].start, first_aside)])
     shared = shared if SPECIMEN.search(shared) else ""
     if shared and said.strip() and (first_aside < markers[0].start or _opens_list(markers[0])):
-        return whole
+        return whole()
     if DESCRIPTION.search(preamble) or any(
         aside.kind == "addendum" for aside in asides if aside.start < markers[0].start
     ):
@@ -54,7 +57,7 @@ def parse_report(report: str, scanned: Collection[str] = (), case: str = "") -> 
     sections = Outline(text, asides, _alphabet(markers), scanned).read(markers)
     shared = "" if said.strip() else shared
     if shared and not _are_parts(text, sections, shared, scanned):
-        return whole
+        return whole()
     return {name: _section_text(text, section, shared, case) for section in sections for name in section.names}
 
 

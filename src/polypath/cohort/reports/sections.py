@@ -92,7 +92,7 @@ _SHORT_NOTE = re.compile(
 def final_diagnosis(report: str) -> str:
     """Give a report from the start of its final diagnosis, without markup, page headers or "see comment"."""
     text = html.unescape(_TAG.sub("", _LINE_BREAK.sub("\n", report))).replace("\xa0", " ").replace("\uff1a", ":")
-    text = re.sub(r"(?<![ \t])[ \t]+\n", "\n", _RULE.sub("", text))
+    text = re.sub(r"[ \t]+\n", "\n", re.sub(r"[ \t]{3,}", "  ", _RULE.sub("", text)))
     text = _PAGE_LINE.sub(lambda line: line[0] if _carries_diagnosis(line[0]) else "", text)
     text = _SHORT_NOTE.sub("", _POINTER.sub("", _from_heading(text.strip()))).strip()
     restated = any(_FIRST_PART.match(text, heading.end()) for heading in _FINAL.finditer(text))

@@ -36,7 +36,7 @@ _OBSERVATIONS = r"""
 _UNLIKE_NAMES = r"""
     \w{3,}(?:oids?|ous|tions?|sions?|ates?|isms?|cytes?|ular|ative|atory|liths?|co?eles?|otic|ytic|ified|ized|ised)
     \w+(?:iasis|rrhage|rrhoids?|edema|philic|genic|ferous|pathy|ated|ented) and or of the for at in
-    system criteria classification protocol guidelines? staging method edition
+    system criteria classification protocol guidelines? staging method edition cytometry microscopy
 """
 
 
