@@ -61,7 +61,7 @@ class _Fragment:
     def scatter(self, n: int, where: Array | None = None) -> Array:
         """Throw n points at the canvas, and keep those that land on the mask."""
         points = self.rng.integers(SIDE, size=(n, 2))
-        return points.compress((self.inside if where is None else where)[points[:, 1], points[:, 0]] > 0, axis=0)
+        return points[(self.inside if where is None else where)[points[:, 1], points[:, 0]] > 0]
 
     def lattice(self, spacing: float, margin: float) -> Array:
         """Give a shaken honeycomb of points, at least `margin` from the outline."""
@@ -69,7 +69,7 @@ class _Fragment:
         points = (column + row * np.exp(1j * np.pi / 3)) * spacing * np.exp(1j * self.rng.uniform(0, 7))
         shaken = SIDE / 2 + np.stack([points.real, points.imag], -1) + self.rng.normal(0, spacing / 20, (len(row), 2))
         outline = _pixels(self.outline[::6])
-        return shaken[[cv2.pointPolygonTest(outline, tuple(point), True) > margin for point in shaken]]
+        return np.array([point for point in shaken if cv2.pointPolygonTest(outline, tuple(point), True) > margin])
 
     def spokes(self, centres: Array, radius: float, n: int) -> Array:
         """Give n vectors from each centre to the rim of its gland; all glands are cut at about the same slant."""

@@ -25,7 +25,7 @@ _PREFERENCE_COLOURS = dict(
 _OUTCOME_COLOURS = dict(zip(OUTCOMES, ("#555555", "#A63603", "#F0802F", "#FDD0A2", "#B5D4E9", "#08519C"), strict=True))
 _DARK = {"#08519C", "#D55E00", "#555555", "#A63603"}
 _ROW_INCHES = 0.21
-_LONGEST_NAME = 32
+_LONGEST_NAME = 26
 
 
 def draw_means(document: Document, name: str, caption: str, means: pd.DataFrame) -> None:
@@ -44,10 +44,10 @@ def draw_means(document: Document, name: str, caption: str, means: pd.DataFrame)
 def draw_preferences(document: Document, name: str, caption: str, rows: pd.DataFrame) -> None:
     """Draw one method's rows of `preferences` as bars, with "at least as good" both ways beside them."""
     places = _places(rows["by"])
-    with document.figure(name, caption, height=1.3 + _ROW_INCHES * (places[-1] + 1)) as (figure, axes):
+    with document.figure(name, caption, height=1.5 + _ROW_INCHES * (places[-1] + 1)) as (figure, axes):
         figure.legend(handles=_bars(axes, places, rows, _PREFERENCE_COLOURS), loc="outside lower center", ncols=3)
         _label(axes, places, [f"{_short(group)} ({parts})" for group, parts in rows[["group", "parts"]].values])
-        axes.set_title(f"{_short(rows['method'].iloc[0])} against the original", loc="left", weight="bold")
+        figure.suptitle(f"{_short(rows['method'].iloc[0], 60)} against the original", weight="bold", size=9)
         for points, way in (10, "strict"), (98, "lenient"):
             shares = rows[[way, f"{way}_low", f"{way}_high"]].values
             _column(axes, places, points, way.capitalize(), [Estimate(*share).text(".0%") for share in shares])
@@ -68,7 +68,7 @@ def draw_confusions(
     """Draw one pair of raters' confusion matrix for each method."""
     columns = min(len(matrices), 4)
     rows, inches = -(-len(matrices) // columns), PAGE_INCHES / 4
-    size: dict[str, Any] = {"width": inches * columns, "height": 1.08 * inches * rows}
+    size: dict[str, Any] = {"width": inches * columns, "height": 1.15 * inches * rows}
     with document.figure(name, caption, rows, columns, squeeze=False, **size) as (_, grid):
         for axes in grid.flat[len(matrices) :]:
             axes.remove()

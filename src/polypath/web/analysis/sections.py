@@ -119,6 +119,7 @@ def add_agreement(document: Document, sample: Sample) -> None:
         drawn = {("one rater", "another"): {method: counts + counts.T for method, counts in pooled.items()}}
     for number, (raters, matrices) in enumerate(drawn.items(), 1):
         caption = f"Texts by the ratings of {' and of '.join(raters)} (the paper's Figure B.5)."
+        caption += "" if drawn is pairs else " All pairs of raters are pooled, in both orders."
         figures.draw_confusions(document, f"confusion-{number}", caption, raters, matrices)
     kappas, cells = [], []
     for (first, second), matrices in pairs.items():
