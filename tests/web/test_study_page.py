@@ -150,8 +150,11 @@ def test_only_the_server_can_say_saved(visit, links, study, answer):
     press(page, "4", "k", "2")
     expect(page.locator("#saved")).to_contain_text("Not saved: 1 change ")
     assert scores(study) == []
+    press(page, "l")  # the list covers the header, and is the last thing that a rater sees
+    expect(page.locator("#unsaved")).to_be_visible()
     page.unroute("**/texts/*")
     saved(page)
+    expect(page.locator("#unsaved")).to_be_hidden()
     assert scores(study) == [2]
 
 

@@ -38,15 +38,17 @@ def create(
     cohort: Annotated[Path, typer.Argument(help="The cohort table, with findings and slide files.")],
     predictions: Annotated[list[Path], typer.Argument(help="Tables from `predict`. Every method in them is rated.")],
     out: Annotated[Path, typer.Option(help="The study's file, such as study.sqlite.")],
-    rater: Annotated[list[str], typer.Option(help="A rater's name. Repeat it for each rater.")],
+    rater: Annotated[list[str], typer.Option(metavar="NAME", help="A rater's name. Repeat it for each rater.")],
     parts: Annotated[int, typer.Option(help="How many parts to sample.")] = STUDY_PARTS,
-    category: Annotated[list[str] | None, typer.Option(help="Sample only P1, P2-5, P6-9 or P10+. Repeatable.")] = None,
+    category: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Sample only P1, P2-5, P6-9 or P10+. Repeatable.")
+    ] = None,
     common: Annotated[
-        list[str], typer.Option(help="A tissue of those that fill half of the sample. Repeatable.")
+        list[str], typer.Option(metavar="TISSUE", help="A tissue of those that fill half of the sample. Repeatable.")
     ] = list(COMMON_TISSUES),  # noqa: B006 - never changed
     seed: Annotated[int, typer.Option(help="The same seed samples the same parts.")] = 0,
 ) -> None:
-    """Sample parts into a new study, and print a private link for each rater."""
+    """Sample parts into a study, with a link for each rater."""
     from polypath.web.study.creation import create_study
     from polypath.web.study.serving import print_links
 
