@@ -36,6 +36,8 @@ def predict(
     terms: Terms = None,
     patches: Patches = ZERO_SHOT_PATCHES,
     seed: Seed = 0,
+    shard: Annotated[str | None, Option(metavar="I/N", help="Take share I of N of the parts; I counts from 0.")] = None,
+    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Draft on this Ray cluster; 'local' starts one.")] = None,
 ) -> None:
     """Draft a finding for each part of a cohort's split."""
     from polypath.evaluation.predict import predict
@@ -53,6 +55,8 @@ def predict(
         terms=terms,
         patches=patches,
         seed=seed,
+        shard=shard,
+        ray=ray,
     )
     if len(failures(table)):
         raise typer.Exit(1)

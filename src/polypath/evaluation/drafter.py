@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from polypath.cluster import run_on_ray
 from polypath.cohort.parts import Part, SlideSource
 from polypath.errors import FeatureError
 from polypath.evaluation.drafts import written
@@ -13,35 +15,37 @@ from polypath.evaluation.memory import Memory, folder_state, key, slide_state
 from polypath.features.store import read_features
 from polypath.features.vectors import SlideFeatures
 from polypath.model.draft import Draft
+from polypath.progress import progress
 
 if TYPE_CHECKING:
     from polypath.model.model import Model
 
+Job = tuple[str, Part]  # a part, and the name that its draft is remembered by
 PARTS_AT_ONCE = 512  # the most work that an interruption loses
 
 
 class Drafter:
     """A model, the store of its features, and the memory of its drafts."""
 
-    def __init__(self, model: Model, folder: Path, features: Path | None, memory: Memory) -> None:
-        self.model, self.folder, self.memory = model, folder, memory
-        self._features = features
-        self._state = folder_state(folder)
+    def __init__(
+        self, model: Model, folder: Path, features: Path | None, memory: Memory, ray: str | None = None
+    ) -> None:
+        self.model, self.memory = model, memory
+        self._folder, self._features, self._ray = folder, features, ray
+        self.state = folder_state(folder)
         self._patches: dict[SlideSource, int | str] = {}
 
     def draft(self, parts: Sequence[Part], *, given_label: bool) -> list[Draft]:
         """Draft parts in order. Those that fail are not remembered, so the next run tries them again."""
         names = [
-            key(self._state, [slide_state(slide) for slide in part.slides], part.label if given_label else None)
+            key(self.state, [slide_state(slide) for slide in part.slides], part.label if given_label else None)
             for part in parts
         ]
         missing = {name: part for name, part in zip(names, parts, strict=True) if name not in self.memory}
-        order, new = list(missing), {}
-        for start in range(0, len(order), PARTS_AT_ONCE):
-            batch = order[start : start + PARTS_AT_ONCE]
-            drafts = self.model.draft([missing[name] for name in batch], self._features, given_label=given_label)
-            new |= dict(zip(batch, drafts, strict=True))
-            self.memory.keep((name, new[name].model_dump_json()) for name in batch if written(new[name]))
+        new: dict[str, Draft] = {}
+        for batch in self._drafted(list(missing.items()), given_label):
+            new |= batch
+            self.memory.keep((name, draft.model_dump_json()) for name, draft in batch.items() if written(draft))
         return [new[name] if name in new else Draft.model_validate_json(self.memory[name]) for name in names]
 
     def read(self, parts: Sequence[Part]) -> Iterator[list[SlideFeatures | str]]:
@@ -60,6 +64,32 @@ class Drafter:
                 pass
         counts = [[self._patches[slide] for slide in part.slides] for part in parts]
         return [losses(slides) or [int(count) for count in slides] for slides in counts]
+
+    def _drafted(self, jobs: list[Job], given_label: bool) -> Iterator[dict[str, Draft]]:
+        if self._ray is None:
+            for start in range(0, len(jobs), PARTS_AT_ONCE):
+                yield dict(_draft_jobs(self.model, self._features, given_label, jobs[start : start + PARTS_AT_ONCE]))
+        elif jobs:
+            features = self._features.resolve() if self._features else None
+            with progress("Drafting", len(jobs)) as advance:
+                for name, draft in run_on_ray(
+                    self._ray, partial(_worker, self._folder.resolve(), features, given_label), jobs
+                ):
+                    yield {name: draft}
+                    advance(1)
+
+
+def _worker(
+    folder: Path, features: Path | None, given_label: bool
+) -> Callable[[Sequence[Job]], list[tuple[str, Draft]]]:
+    from polypath.model.model import load
+
+    return partial(_draft_jobs, load(folder), features, given_label)
+
+
+def _draft_jobs(model: Model, features: Path | None, given_label: bool, jobs: Sequence[Job]) -> list[tuple[str, Draft]]:
+    drafts = model.draft([part for _, part in jobs], features, given_label=given_label)
+    return [(name, draft) for (name, _), draft in zip(jobs, drafts, strict=True)]
 
 
 def losses(slides: Sequence[object]) -> str:

@@ -9,14 +9,17 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from polypath.cluster import Shard
 from polypath.cohort.cohort import read_cohort
 from polypath.cohort.parts import SPLITS, Part
 from polypath.cohort.splits import refuse_leaks
 from polypath.errors import ModelError, TableError
 from polypath.evaluation.catalogue import MULTI_SLIDE, SINGLE_SLIDE, ZERO_SHOT_PATCHES, known_method
 from polypath.evaluation.drafter import Drafter
-from polypath.evaluation.predictions import report_failures, write_predictions
+from polypath.evaluation.memory import file_state, key
+from polypath.evaluation.predictions import report_failures, save
 from polypath.evaluation.runner import Runner
+from polypath.evaluation.shards import save_shard
 from polypath.files import StrPath
 from polypath.metrics.terms import TermList
 
@@ -39,11 +42,15 @@ def predict(
     terms: StrPath | None = None,
     patches: int = ZERO_SHOT_PATCHES,
     seed: int = 0,
+    shard: str | None = None,
+    ray: str | None = None,
 ) -> pd.DataFrame:
     """Give the predictions table for a split (by default the test split, or every part), and write it to `out`.
 
     A part with no text at all, such as one that lost a slide, keeps its row and is listed in a warning and a file.
+    `shard` ("I/N") takes one share of the parts; `ray` is a cluster's address, or "local".
     """
+    share = Shard.parse(shard) if shard else None
     method = known_method(method) if method else None
     everything = read_cohort(cohort)
     refuse_leaks(everything)
@@ -56,13 +63,18 @@ def predict(
     if method not in ("label-only", "zero-shot"):
         from polypath.model.model import load
 
-        drafter = Drafter(load(model), Path(model), Path(features) if features else None, runner.memory)
+        drafter = Drafter(load(model), Path(model), Path(features) if features else None, runner.memory, ray)
         method = _suited(method, drafter.model, model)
     assert method is not None
-    table = runner.run(method, drafter, given_label=not write_label)
-    if out is not None:
-        write_predictions(table, Path(out))
-    report_failures(table, None if out is None else Path(out).with_suffix(".failures.txt"))
+    places = share.of(range(len(runner.parts))) if share else None
+    table = runner.run(method, drafter, given_label=not write_label, share=places)
+    if out is None:
+        report_failures(table, None)
+    elif share:
+        inputs = drafter.state if drafter else model, file_state(Path(cohort)), split, method, write_label
+        save_shard(table, Path(out), share, key(*inputs, picker, terms, patches, seed))
+    else:
+        save(table, Path(out))
     return table
 
 

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -29,7 +28,6 @@ _SPELLINGS = {
     "n_slides": "numslides",
     "predicted_label": "",
 }
-_COUNT = re.compile(r"0*([1-9][0-9]{0,5})(?:[.,]0+)?")
 
 
 def tabulate(method: str, parts: Sequence[Part], drafts: Sequence[Draft], *, wrote_label: bool) -> pd.DataFrame:
@@ -62,6 +60,12 @@ def write_predictions(table: pd.DataFrame, path: Path) -> None:
     write_table(table, path)
     declined = int((table["prediction"] == "").sum())
     log.info("Wrote %s: %s%s.", path, counted(len(table), "part"), f", {declined:,} with no finding" * bool(declined))
+
+
+def save(table: pd.DataFrame, out: Path) -> None:
+    """Write a predictions table, with the list of any parts that failed beside it."""
+    write_predictions(table, out)
+    report_failures(table, out.with_suffix(".failures.txt"))
 
 
 def failures(table: pd.DataFrame) -> pd.DataFrame:
@@ -109,8 +113,8 @@ def _read_file(path: Path) -> pd.DataFrame:
             table.problems.append((number, "it names no case"))
         if not row["method"] and "method" in cells:
             table.problems.append((number, "it names no method; fill the column, or remove it"))
-        if count := _COUNT.fullmatch(row["n_slides"]):
-            row["n_slides"] = count[1]
+        if count := _slide_count(row["n_slides"]):
+            row["n_slides"] = str(count)
         elif row["n_slides"]:
             table.problems.append((number, f"n_slides is '{row['n_slides']}', and must be a whole number from 1"))
         method = row["method"] or path.stem
@@ -118,6 +122,14 @@ def _read_file(path: Path) -> pd.DataFrame:
         rows[f"{path}, row {number}"] = row
     table.refuse_problems()
     return pd.DataFrame(list(rows.values()), index=list(rows), dtype=str)
+
+
+def _slide_count(cell: str) -> int | None:
+    try:
+        count = float(cell.replace(",", "."))
+    except ValueError:
+        return None
+    return int(count) if count.is_integer() and count >= 1 else None
 
 
 def _refuse_repeats(table: pd.DataFrame, key: list[str], remedy: str) -> None:

@@ -115,8 +115,8 @@ class Picker:
         """Give the logits that follow some more tokens, and the cache that now holds them."""
         model = self._loaded[0]
         ids = torch.tensor([tokens], device=model.device)
-        output = model(input_ids=ids, past_key_values=cache, use_cache=True, logits_to_keep=1)
-        return output.logits[0, -1], output.past_key_values
+        output = model(input_ids=ids, cache=cache, use_cache=True, logits_to_keep=1)
+        return output.logits[0, -1], output.cache
 
     def _tokens(self, text: str) -> list[int]:
         return list(self._loaded[1].encode(text, add_special_tokens=False))
