@@ -129,6 +129,8 @@ def test_what_comes_before_the_diagnosis_is_dropped(before):
         "Compare with prior case S19-04412 from 05/06/2019.",
         "Accession no. 24-1234. DOB 1/1/1950.",
         "(AR 3/4/24)",
+        "Diagnosis rendered by Ann Roe",
+        "Patient Ann Roe was informed.",
         "Diagnosis confirmed by Ann Roe.",
         "REVIEWED WITH ANN ROE.",
         "The pathologist, Ann Roe, agrees.",
@@ -291,6 +293,8 @@ def test_names_dates_and_accession_numbers_are_taken_out(typed, finding):
         ("Colon, biopsy: Tubular adenoma.\nRectum, biopsy: Carcinoma.", {"": None}),
         ("A. Liver: Hepatitis B. Gallbladder: Carcinoma.", {"A": None}),
         ("A. Skin, excision: Melanoma.\nSize:\nGross: 2 cm\nMargins: positive", {"A": None}),
+        ("A-B) Colon, biopsies:\n- Adenoma (A).\n- Normal (B).", {"A": None, "B": None}),
+        ("A-B) Colon, biopsies: Normal, with an adenoma in part B.", {"A": None, "B": None}),
         ("Tubular adenoma.", {"": None}),
         ("", {"": None}),
     ],
@@ -331,6 +335,13 @@ def test_slides_vouch_for_a_heading_with_no_procedure(between):
     parts = parsed(f"A. Antrum: Gastritis{between}B. Duodenum: Normal")
     assert parts["B"] == ("Duodenum", "Normal")
     assert parts["A"][1] in ("Gastritis", "Gastritis of unknown type")
+
+
+def test_indents_tell_numbered_findings_from_numbered_parts():
+    text = "1. Breast:\n  1. Carcinoma.\n2. Left axilla:\n  1. Benign.\n  2. Fat."
+    assert parsed(text, "12") == {"1": ("Breast", "1. Carcinoma."), "2": ("Left axilla", "1. Benign. 2. Fat.")}
+    with pytest.raises(UnclearError, match="indent"):
+        parsed(text.replace("  ", ""), "12")
 
 
 def test_a_label_may_come_from_the_specimen_line():

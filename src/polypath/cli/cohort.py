@@ -1,6 +1,7 @@
 """`polypath cohort` and `polypath split`."""
 
 import logging
+import random
 from pathlib import Path
 from typing import Annotated
 
@@ -28,8 +29,7 @@ def cohort(
 
     built = build_cohort(slides, reports, out=out, pattern=pattern)
     parts, omissions = built.parts, built.omissions
-    shown = min(len(parts), _PREVIEWED)
-    for part in (parts[index * len(parts) // shown] for index in range(shown)):
+    for part in sorted(random.Random(0).sample(parts, min(len(parts), _PREVIEWED)), key=lambda part: part.row):
         names = [slide.path.name for slide in part.slides]
         lines = {
             "slides": ", ".join(names[:4] + ["..."] * (len(names) > 4)),

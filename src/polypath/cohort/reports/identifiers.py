@@ -27,7 +27,9 @@ _ACCESSION = (
     r"|[A-Z]{1,2}[./]?\d\d(?:\d\d)?[./]\d{4,}|(?<=\b(?i:no)\. )\d\d-\d{3,}"
     r"|\(?\d{3}\)?[- ]\d{3}-\d{4}|[\w.]{1,40}@\w+\.[\w.]*\w"
 )
-_LEAD_IN = r"(?i:\b(?:(?:on|in|of|from|dated?|case|accession|mrn|dob|no\.|number|ref)\b[:# ]*){1,3}|#)?"
+_LEAD_IN = (
+    r"(?i:\b(?:(?:on|in|of|from|dated?|case|accession|mrn|dob|no\.|number|ref|reviewed|collected)\b[:# ]*){1,3}|#)?"
+)
 _DEBRIS = (
     (r"[(\[](?i:[\s,;:./&-]|\b(?:see|cf|and|also|prior|previous|outside|our|collected|received)\b)*[)\]]", ""),
     (r"(?i)(?:^|(?<=[.,;-])) ?\bsee(?: also)? ?(?=\.|$)", ""),
@@ -42,12 +44,12 @@ _TOLD = (
     r"|called (?:in )?to|(?:reviewed|co-?reviewed|approved|released) by|(?:seen )?in consultation"
     r"|(?:intra|inter)departmental|consensus conference|notified|concurs?)\b"
     rf"|(?i:(?:reviewed|seen|shown|confirmed|interpreted|diagnosed|read|given) (?:by|with|to)|per) (?={TITLE})"
-    rf"|(?i:(?:reviewed|verified|reported|interpreted|issued) (?:by|with|to)) (?={NAME})"
+    rf"|(?i:(?:reviewed|verified|reported|interpreted|issued|rendered) (?:by|with|to)) (?={NAME})"
     rf"|(?i:seen|confirmed|diagnosed|read|completed) by (?=[A-Z](?:[a-z]|\. [A-Z]))(?={NAME})(?!Congo)"
 )
-_PERSON = re.compile(rf"\b(?:{_TOLD})|{TITLE}|(?:{NAME}),? {DEGREE}|(?i:pathologist),? {NAME}")
+_PERSON = re.compile(rf"\b(?:{_TOLD})|{TITLE}|(?:{NAME}),? {DEGREE}|(?:(?i:pathologist)|[Pp]atient),? {NAME}")
 _PERSON_CLUE = re.compile(
-    rf"(?i:ed\b|seen|shown|read|given|per|concur|consult|department|conference|ologist)|{TITLE}|{DEGREE}"
+    rf"(?i:ed\b|seen|shown|read|given|per|concur|consult|department|conference|ologist|patient)|{TITLE}|{DEGREE}"
 )
 _SENTENCE_END = re.compile(
     r"(?<!\b[A-Z])(?<!\b(?i:dr|mr|ms))(?<!\b(?i:drs|mrs))(?<!\b(?i:prof))(?<!\.[a-zA-Z])(?<!\b(?i:no))\.\s+"

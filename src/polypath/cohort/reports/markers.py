@@ -51,6 +51,11 @@ class Marker:
         return self.before.rstrip(" \t")[-1:] in ("", "\n")
 
     @property
+    def indented(self) -> bool:
+        """Whether it starts a line, after a space or a tab."""
+        return self.starts_line and self.before.endswith((" ", "\t"))
+
+    @property
     def after_stop(self) -> bool:
         """Whether the text before it has plainly ended."""
         return bool(re.search(r"(?:\A|[.;]\)?|\n[ \t]*\n)\s*\Z|\S(?: {2,}|\t+)\Z", self.before))

@@ -34,7 +34,7 @@ class Outline:
         self.text, self.asides, self.alphabet, self.scanned = text, asides, alphabet, scanned
         self.sections: list[Section] = []
         self.seen: set[int] = set()
-        self.next_item = 0  # in a list within the current finding that counts like the parts; 0 if there is none
+        self.items: list[Marker] = []  # of a list within the current finding that counts like the parts
 
     def read(self, markers: Sequence[Marker]) -> list[Section]:
         """Give the sections, each cut short at its first aside."""
@@ -76,9 +76,11 @@ class Outline:
             if expected:  # "hepatitis B. Gallbladder:"
                 self._doubt(marker)
         elif self._is_item(marker, places) and not certain:
-            self.next_item += 1
-            if expected:
-                self._doubt(marker)
+            if expected and not (marker.indented and not self.sections[-1].marker.indented):
+                raise UnclearError(
+                    f"{marker.ids} may start a part or go on with a list; indent the list, or use dashes"
+                )
+            self.items.append(marker)
         elif self.seen.intersection(places):
             if (apart and certain) or (marker.starts_line and not marker.bare and self._in_range(places)):
                 raise UnclearError(f"more than one heading names part {marker.ids}; keep one")
@@ -99,7 +101,8 @@ class Outline:
 
     def _is_item(self, marker: Marker, places: list[int]) -> bool:
         listed = marker.starts_line or marker.after_stop or marker.before.rstrip().endswith(":")
-        return listed and places == [self.next_item] and not self._in_range(places)
+        outdented = bool(self.items) and self.items[0].indented and marker.starts_line and not marker.indented
+        return listed and not outdented and places == [len(self.items)] and not self._in_range(places)
 
     def _in_range(self, places: list[int]) -> bool:
         """Whether it names several parts, or one of the several under the current heading."""
@@ -126,7 +129,7 @@ class Outline:
         end = self.asides[following].start if following < len(self.asides) else len(self.text)
         self.sections.append(Section([self._name(place) for place in places], marker, end))
         self.seen.update(places)
-        self.next_item = 0
+        self.items = []
 
     def _doubt(self, marker: Marker) -> None:
         typed = self.text[marker.start : marker.end].strip()

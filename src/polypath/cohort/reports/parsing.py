@@ -15,6 +15,9 @@ from polypath.cohort.reports.vocabulary import FINDING, PROCEDURE, SPECIMEN
 UNNAMED = ""  # the one part of a report that does not letter its parts
 
 _LONGEST = 50_000
+_ATTRIBUTION = re.compile(
+    r"(?:\((?=[A-Z]\b)|\b(?i:parts?|specimens?) )((?:[A-Z]|\d\d?)(?:(?:, ?| and |-)\w\w?)*)\b(?!\.? [a-z]+\)|&)"
+)
 _NO_FINDING = re.compile(
     r"(?i)\W*(?:(?:same as|as (?:in|for|per)|see|refer to|similar to)(?: (?:parts?|specimens?))? (?:\w\w?|above|below)"
     r"|as above|ditto|(?:\w+ )?pending\b.{0,60}|deferred|n/?a|nan|null)?\W*"
@@ -118,6 +121,9 @@ def _section_text(text: str, section: Section, shared: str, case: str) -> PartTe
     if section.doubt:
         return PartText(problem=section.doubt)
     label, finding = split_label(text[section.marker.end : section.end])
+    mentioned = re.findall(r"\w+", " ".join(_ATTRIBUTION.findall(finding)))
+    if len(section.names) > 1 and set(section.names).intersection(mentioned):
+        return PartText(problem="the finding tells these parts apart; give each its own heading")
     if shared and not PROCEDURE.search(label):
         label = f"{shared}, {label}" if label else shared
     return _checked(label, finding, case)
