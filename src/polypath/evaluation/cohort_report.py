@@ -60,6 +60,7 @@ def _slides_by_split(document: Document, table: pd.DataFrame) -> None:
         for top, bottom, name in zip(grid[0], grid[-1], categories, strict=True):
             top.set_title(name)
             bottom.set_xlabel("Slides in the part")
+        grid[0, 0].figure.align_ylabels()
 
 
 def _training_sizes(document: Document, training: pd.DataFrame) -> None:
@@ -87,15 +88,11 @@ def _training_sizes(document: Document, training: pd.DataFrame) -> None:
 
 
 def _tissues(document: Document, table: pd.DataFrame) -> None:
-    # As in the paper, a tissue is "other" wherever it has 1% or less of a split's category.
-    cells = table.groupby(["split", "category"], observed=True)["tissue"]
-    table = table.assign(tissue=cells.transform(lambda tissues: groups.by_tissue(tissues).astype(str)))
-    counts = table.groupby(["category", "split", "tissue"], observed=True).size().rename("parts").reset_index()
-    totals = counts.groupby("tissue")["parts"].sum().drop(groups.OTHER, errors="ignore")
-    names = list(totals.nlargest(_MOST_TISSUES).index)
-    if counts["tissue"].nunique() < 2:
+    if table["tissue"].nunique() < 2:
         return
-    table["tissue"] = table["tissue"].where(table["tissue"].isin(names), groups.OTHER)
+    counts = table.groupby(["category", "split", "tissue"], observed=True).size().rename("parts").reset_index()
+    names = list(groups.by_tissue(table["tissue"]).cat.categories[:-1][:_MOST_TISSUES])
+    table = table.assign(tissue=table["tissue"].where(table["tissue"].isin(names), groups.OTHER))
     categories = [name for name in CATEGORIES if (table["category"] == name).any()]
     caption = "Tissues in each category and split (the paper's Figure B.9). The numbers above the bars are parts."
     with document.figure("cohort_tissues", caption, 1, len(categories), height=3.2, sharey=True, squeeze=False) as made:
@@ -107,7 +104,7 @@ def _tissues(document: Document, table: pd.DataFrame) -> None:
         figure.legend(bars[::-1], [name[:30] for name in [*names, groups.OTHER]][::-1], loc="outside right center")
     shown = pd.crosstab(table["tissue"], table["split"]).reindex([*names, groups.OTHER], columns=SPLITS, fill_value=0)
     shown = shown.rename(columns=str.capitalize).reset_index(names="Tissue")
-    document.table("cohort_tissues", shown, "Parts of each tissue. The CSV file has them by category.", data=counts)
+    document.table("cohort_tissues", shown, "Parts of each tissue. The CSV file has all, by category.", data=counts)
 
 
 def _stack(axes: Axes, table: pd.DataFrame, names: list[str]) -> list[Any]:

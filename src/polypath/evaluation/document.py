@@ -13,6 +13,7 @@ import jinja2
 import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from polypath.cohort.tables import write_table
 from polypath.files import write_text
@@ -29,7 +30,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "xtick.major.width": 0.6,
     "ytick.major.width": 0.6,
     "grid.color": "#E4E4E4",

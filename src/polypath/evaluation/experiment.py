@@ -61,7 +61,8 @@ def experiment(
     memory = Memory(folder / "drafts.sqlite")
     runner = Runner(parts, test, seed, picker, TermList(terms), zero_shot or "", patches, memory)
     methods = _planned(runner, cohort, skip, by)
-    files, used = [], []
+    files: list[Path] = []
+    used = []
     for name, (recipe, its_methods) in _MODELS.items():
         if chosen := [method for method in its_methods if method in methods]:
             drafter = _trained(parts, folder / "models" / name, store, memory, preset=preset, config=config, **recipe)

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from polypath.evaluation.catalogue import CONTROLS, family
+from polypath.evaluation.catalogue import CONTROLS, METHODS, family
 from polypath.evaluation.document import GREY, PALETTE, Document
 from polypath.evaluation.scores import MEASURES
 
@@ -18,15 +18,19 @@ Styles = dict[str, dict[str, Any]]
 
 
 def method_styles(methods: Sequence[str]) -> Styles:
-    """Give each method a colour and a marker. Controls are grey and hollow."""
-    colours, markers = cycle(PALETTE), cycle("osD^vPX")
+    """Give each method a colour and a marker, which for ours are the same in every report. Controls are grey and hollow."""
+    names = list(dict.fromkeys(map(family, methods)))
+    ours = [name for name in METHODS if name not in CONTROLS]
+    looks = list(zip(PALETTE, "osD^vPX*", strict=True))
+    chosen = {name: look for name, look in zip(ours, looks, strict=False) if name in names}
+    spare = cycle([*(look for look in looks if look not in chosen.values()), *zip(PALETTE, "<>hp<>hp", strict=True)])
     styles: Styles = {
         name: {"color": GREY, "marker": marker, "markerfacecolor": "white", "markeredgewidth": 0.8}
         for name, marker in zip(CONTROLS, "Dso", strict=True)
     }
-    for name in dict.fromkeys(map(family, methods)):
-        if name not in styles:
-            styles[name] = {"color": next(colours), "marker": next(markers), "markeredgewidth": 0.4}
+    for name in (name for name in names if name not in CONTROLS):
+        colour, marker = chosen.get(name) or next(spare)
+        styles[name] = {"color": colour, "marker": marker, "markeredgewidth": 0.4}
     return {method: styles[family(method)] for method in methods}
 
 

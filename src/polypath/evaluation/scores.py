@@ -1,7 +1,7 @@
 """Scoring each prediction, and averaging scores over groups of parts with intervals over patients."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -59,7 +59,9 @@ def score(predictions: pd.DataFrame) -> Scored:
         unlabelled["label"] + ": " + unlabelled["reference"],
         unlabelled["predicted_label"] + ": " + written[unlabelled.index],
     )
-    scorers = {"rouge_l": rouge_l, "meteor": meteor} if has_wordnet() else {"rouge_l": rouge_l}
+    scorers: dict[str, Callable[[str, str], float]] = {"rouge_l": rouge_l}
+    if has_wordnet():
+        scorers["meteor"] = meteor
     for suffix, (references, texts) in pairs.items():
         for measure, scorer in scorers.items():
             scores = list(map(scorer, references.tolist(), texts.tolist()))
@@ -79,7 +81,7 @@ def summarise(rows: pd.DataFrame, columns: Sequence[str], groups: pd.Series) -> 
             record = {"method": method, groups.name: group, "n": n}
             records += [record | _cells({column: estimates[column, method] for column in columns})] if n else []
     rank = {method: number for number, method in enumerate(in_order(rows["method"].unique()))}
-    records.sort(key=lambda record: rank[record["method"]])
+    records.sort(key=lambda record: rank[str(record["method"])])
     return pd.DataFrame(records, columns=["method", groups.name, "n", *_names(columns)])
 
 

@@ -3,7 +3,7 @@ import torch
 from transformers import ByT5Tokenizer, LlamaConfig, LlamaForCausalLM
 
 from polypath.evaluation.memory import Memory
-from polypath.evaluation.methods.picker import Picker
+from polypath.evaluation.methods.picker import Picker, _question
 
 EXAMPLES = [({"benign.": 2, "adenoma.": 1}, "adenoma."), ({"cyst.": 1, "carcinoma.": 1}, "carcinoma.")]
 NOTES = [{"adenoma": 1, "adenoma, tubular": 3, "adenosis": 1}, {"ulcer": 1, "cyst": 1}, {"nevus a": 1, "nevus b": 2}]
@@ -23,14 +23,12 @@ def make_picker(monkeypatch):
 
 def test_the_pick_is_that_of_greedy_decoding_on_the_whole_prompt(make_picker):
     picker, calls = make_picker()
-    model, tokenizer = picker._loaded
+    model, _ = picker._loaded
     for notes in NOTES:
         answer = picker.answer(notes)
-        question = next(call for call in reversed(calls) if "*Your turn*" in tokenizer.decode(call))
-        prompt = tokenizer.decode(calls[0]) + tokenizer.decode(question).partition("*Response*\n")[0] + "*Response*\n"
         left, text = [f"{note}\n" for note in notes], ""
         while len(left) > 1:
-            logits = model(input_ids=torch.tensor([picker._tokens(prompt + text)])).logits[0, -1]
+            logits = model(input_ids=torch.tensor([calls[0] + picker._tokens(_question(notes) + text)])).logits[0, -1]
             text += max((note[len(text)] for note in left), key=lambda letter: logits[picker._tokens(letter)[0]])
             left = [note for note in left if note.startswith(text)]
         assert answer == left[0].strip()
@@ -39,7 +37,7 @@ def test_the_pick_is_that_of_greedy_decoding_on_the_whole_prompt(make_picker):
 def test_the_examples_are_encoded_once_and_answers_remembered(make_picker):
     picker, calls = make_picker()
     answers = [picker.answer(notes) for notes in NOTES]
-    assert sum("*Example 1*" in ByT5Tokenizer().decode(call) for call in calls) == 1
+    assert sum("benign." in ByT5Tokenizer().decode(call) for call in calls) == 1
     calls.clear()
     assert [picker.answer(notes) for notes in NOTES] == answers
     assert not calls

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from polypath.cohort.tables import counted
 from polypath.errors import ModelError
 from polypath.evaluation.memory import Memory, key
 
@@ -16,10 +17,9 @@ log = logging.getLogger(__name__)
 Notes = Mapping[str, int]  # each distinct text, and how many slides got it
 
 _SETTING = "Each note below is the diagnosis drafted for some of the slides of one specimen. "
-_PICK = "Answer with the one note that fits the set best and matters most for the patient, copied exactly. "
-_MERGE = "Answer with one diagnosis for the specimen, which keeps every finding that matters for the patient. "
+_PICK = "Answer with the one note that fits the set best and matters most for the patient, copied exactly."
+_MERGE = "Answer with one diagnosis for the specimen, which keeps every finding that matters for the patient."
 _END = "\n<END>"
-_QUESTION = "\0"  # holds the question's place while the chat template is applied
 _MOST_MERGED_TOKENS = 256
 _PREFILL_TOKENS = 1024
 
@@ -29,11 +29,8 @@ class Picker:
 
     def __init__(self, name: str, examples: Sequence[tuple[Notes, str]], memory: Memory, *, merge: bool) -> None:
         self._name, self._memory, self._merge = name, memory, merge
-        self._instruction = f"{_SETTING}{_MERGE if merge else _PICK}Close your answer with <END>.\n\n"
-        self._examples = [
-            f"*Example {number}*\n{_listed(notes)}*Response*\n{answer}{_END}\n\n"
-            for number, (notes, answer) in enumerate(examples, 1)
-        ]
+        self._instruction = f"{_SETTING}{_MERGE if merge else _PICK}\n\n"
+        self._examples = [f"{_question(notes)}{answer}{_END}\n\n" for notes, answer in examples]
         self._state = key(name, self._instruction, self._examples)
 
     def answer(self, notes: Notes) -> str:
@@ -47,12 +44,13 @@ class Picker:
     def _answer(self, notes: Notes) -> str:
         if len(notes) == 1:
             return next(iter(notes))
-        shared, closing, _ = self._prompt
-        question = self._tokens(f"*Your turn*\n{_listed(notes)}{closing}*Response*\n")
+        shared, _ = self._prompt
+        question = self._tokens(_question(notes))
         longest = max(len(self._tokens(text + _END)) for text in notes)
         if len(shared) + len(question) + (2 if self._merge else 1) * longest > self._context:
             return self._in_rounds(notes)
-        return self._write(question, 2 * longest) or next(iter(notes)) if self._merge else self._pick(question, notes)
+        merged = self._write(question, 2 * longest) if self._merge else ""
+        return merged or self._pick(question, notes)
 
     def _in_rounds(self, notes: Notes) -> str:
         """Settle each half of a set of notes that is too long for the context, and then the two answers."""
@@ -68,7 +66,7 @@ class Picker:
     def _pick(self, question: list[int], notes: Notes) -> str:
         """Decode greedily among the notes alone. The model runs only where they part ways."""
         left = {tuple(self._tokens(text + _END)): text for text in reversed(list(notes))}
-        cache, unread, depth = copy.deepcopy(self._prompt[2]), question, 0
+        cache, unread, depth = copy.deepcopy(self._prompt[1]), question, 0
         while len(left) > 1 and depth < min(map(len, left)):
             options = sorted({tokens[depth] for tokens in left})
             token = options[0]
@@ -81,7 +79,8 @@ class Picker:
 
     def _write(self, question: list[int], most: int) -> str:
         tokenizer = self._loaded[1]
-        cache, unread, tokens, text = copy.deepcopy(self._prompt[2]), question, [], ""
+        cache, unread, text = copy.deepcopy(self._prompt[1]), question, ""
+        tokens: list[int] = []
         while len(tokens) < min(most, _MOST_MERGED_TOKENS) and _END.strip() not in text:
             logits, cache = self._read(unread, cache)
             unread = [int(logits.argmax())]
@@ -92,24 +91,18 @@ class Picker:
         return text.partition(_END.strip())[0].strip()
 
     @cached_property
-    def _prompt(self) -> tuple[list[int], str, Any]:
-        """The tokens before any question, the template's text after it, and the model's cache of those tokens."""
+    def _prompt(self) -> tuple[list[int], Any]:
+        """The tokens before any question, and the model's cache of those tokens."""
         examples, room = [], self._context // 2
         for example in self._examples:
             if (room := room - len(self._tokens(example))) >= 0:
                 examples.append(example)
         log.info("%s is shown %d examples from the validation split.", self._name, len(examples))
-        tokenizer, text = self._loaded[1], self._instruction + "".join(examples) + _QUESTION
-        if tokenizer.chat_template:
-            turn = [{"role": "user", "content": text}]
-            text = tokenizer.apply_chat_template(
-                turn, tokenize=False, add_generation_prompt=True, enable_thinking=False
-            )
-        opening, _, closing = text.rpartition(_QUESTION)
-        shared, cache = self._tokens(opening), None
+        # One running text, not a chat: small models follow the examples far better so.
+        shared, cache = self._loaded[1].encode(self._instruction + "".join(examples)), None
         for start in range(0, len(shared), _PREFILL_TOKENS):
             _, cache = self._read(shared[start : start + _PREFILL_TOKENS], cache)
-        return shared, closing, cache
+        return shared, cache
 
     def _read(self, tokens: list[int], cache: Any) -> tuple[torch.Tensor, Any]:
         """Give the logits that follow some more tokens, and the cache that now holds them."""
@@ -129,13 +122,10 @@ class Picker:
     def _loaded(self) -> tuple[Any, Any]:
         from polypath.model.language import load_language_model
 
-        return load_language_model(self._name)
+        model, tokenizer = load_language_model(self._name)
+        return model, tokenizer
 
 
-def _listed(notes: Notes) -> str:
+def _question(notes: Notes) -> str:
     """List each distinct text once: fifty slides often share two or three."""
-    lines = (
-        f"*Note {number}, {count} slide{'s' * (count > 1)}*\n{text}\n"
-        for number, (text, count) in enumerate(notes.items(), 1)
-    )
-    return "".join(lines)
+    return "".join(f"Note ({counted(count, 'slide')}): {text}\n" for text, count in notes.items()) + "Answer:\n"

@@ -135,7 +135,7 @@ class SingleSlide:
         if not self._given_label and ":" in text:
             label, _, finding = (piece.strip() for piece in text.partition(":"))
         declined = [draft for draft in drafts if draft.finding is None]
-        changes = {"label": label, "confidence": None, "alternatives": [], "warnings": []}
+        changes: dict[str, object] = {"label": label, "confidence": None, "alternatives": [], "warnings": []}
         if 2 * len(declined) > len(drafts):
             return declined[0].model_copy(update=changes | {"withheld": finding})
         return drafts[0].model_copy(update=changes | {"finding": finding, "withheld": None, "reason": None})
