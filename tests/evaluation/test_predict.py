@@ -59,7 +59,7 @@ def test_shards_give_the_file_of_a_plain_run(small_cohort, tmp_path, method, cou
             tmp_path / "model", small_cohort, tmp_path / "all.csv", method=method, shard=f"{index}/{count}"
         )
     assert (tmp_path / "all.csv").read_bytes() == (tmp_path / "plain.csv").read_bytes()
-    (tmp_path / "model/weights").write_text("new")  # another model's shards are not mixed in
+    (tmp_path / "model/weights.safetensors").write_text("new")  # another model's shards are not mixed in
     own = polypath.predict(tmp_path / "model", small_cohort, tmp_path / "all.csv", method=method, shard=f"0/{count}")
     assert len(read_table(tmp_path / "all.csv")) == len(own) < 10
 

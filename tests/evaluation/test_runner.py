@@ -1,6 +1,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import h5py
 import pytest
 
 from polypath.cohort.cohort import read_cohort
@@ -96,7 +97,7 @@ def test_a_second_run_drafts_only_what_changed(small_cohort):
     assert drafted() == []
     write_slide(small_cohort.parent / "test-3-0.h5", 2, patches=5)
     assert drafted() == ["test-3"]
-    (small_cohort.parent / "model/weights").write_text("new")
+    (small_cohort.parent / "model/weights.safetensors").write_text("new")
     assert len(drafted()) == 10
 
 
@@ -123,6 +124,14 @@ def test_label_only_falls_back_from_the_label_to_the_tissue_to_everything():
     )
     asked = [replace(training[0], label=label) for label in ("colon,  biopsy", "colon, other", "skin, shave", "eye")]
     assert [draft.finding for draft in controls.label_only(asked, training)] == ["polyp", "cancer", "nevus", "cancer"]
+
+
+def test_retrieval_refuses_another_encoders_features(small_cohort):
+    with h5py.File(small_cohort.parent / "test-3-0.h5", "w") as file:
+        file["features"] = [[1.0] * 5] * 3
+    runner, drafter = runner_and_drafter(small_cohort)
+    with pytest.raises(PolyPathError, match=r"test-3-0\.h5"):
+        runner.run("retrieval", drafter)
 
 
 def test_methods_that_cannot_run_are_refused(cohort):

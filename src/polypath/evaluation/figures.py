@@ -18,7 +18,7 @@ Styles = dict[str, dict[str, Any]]
 
 
 def method_styles(methods: Sequence[str]) -> Styles:
-    """Give each method a colour and a marker, which for ours are the same in every report. Controls are grey and hollow."""
+    """Give each method a colour and a marker; ours keep theirs in every report. Controls are grey and hollow."""
     names = list(dict.fromkeys(map(family, methods)))
     ours = [name for name in METHODS if name not in CONTROLS]
     looks = list(zip(PALETTE, "osD^vPX*", strict=True))

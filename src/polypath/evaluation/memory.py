@@ -32,9 +32,9 @@ def slide_state(slide: SlideSource) -> object:
 
 
 def folder_state(folder: Path) -> str:
-    """Describe a model's folder by its contents, which are the same wherever it is copied."""
+    """Describe a model's folder by its weights and settings, which are the same wherever it is copied."""
     digest = hashlib.blake2b(digest_size=16)
-    for path in sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")):
+    for path in sorted(path for path in folder.rglob("*") if path.suffix in (".safetensors", ".json")):
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()

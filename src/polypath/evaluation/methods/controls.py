@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polypath.cohort.parts import Part
-from polypath.errors import FeatureError
+from polypath.errors import FeatureError, TableError
 from polypath.evaluation.drafter import Drafter, losses
 from polypath.evaluation.drafts import NO_TISSUE, plain_draft, whole_text
 from polypath.evaluation.groups import tissue_of
 from polypath.evaluation.memory import key
-from polypath.features.vectors import SlideFeatures
+from polypath.features.vectors import FeatureSpace, SlideFeatures
 from polypath.metrics.text import consensus, words
 from polypath.model.draft import Draft
 
@@ -52,19 +52,20 @@ def with_other_slides(parts: Sequence[Part], seed: int, *, given_label: bool) ->
             group = [order[index] for index in members]
             donors = dict(zip(((part.case, part.part) for part in group), _passed_on(group), strict=False)) | donors
     if len(donors) < len(parts):
-        raise FeatureError("`shuffled` swaps slides between patients, and there is only one. Give it more parts.")
+        raise TableError("`shuffled` swaps slides between patients, and there is only one. Give it more parts.")
     return [replace(part, slides=donors[part.case, part.part].slides) for part in parts]
 
 
 def retrieval(drafter: Drafter, parts: Sequence[Part], training: Sequence[Part], *, given_label: bool) -> list[Draft]:
     """Give each part the consensus of its nearest training parts: by cosine of standardised means, within a tissue."""
-    means = list(map(_mean, drafter.read(training)))
+    average = _Averager()
+    means = list(map(average, training, drafter.read(training)))
     known = [(part, mean) for part, mean in zip(training, means, strict=True) if not isinstance(mean, str)]
     if not known:
         raise FeatureError(f"`retrieval` could read none of the training parts. {means[0]}")
     index = _Neighbours([part for part, _ in known], np.stack([mean for _, mean in known]))
     drafts = []
-    for part, mean in zip(parts, map(_mean, drafter.read(parts)), strict=True):
+    for part, mean in zip(parts, map(average, parts, drafter.read(parts)), strict=True):
         if isinstance(mean, str):
             drafts.append(plain_draft(part, None, reason=mean, label=part.label if given_label else ""))
             continue
@@ -95,10 +96,19 @@ class _Neighbours:
         return np.asarray(standard / (np.linalg.norm(standard, axis=-1, keepdims=True) + 1e-12), dtype=np.float32)
 
 
-def _mean(slides: list[SlideFeatures | str]) -> NDArray[np.float32] | str:
-    """Average all the patches of a part, or say why it has none."""
-    vectors = [slide.vectors for slide in slides if not isinstance(slide, str) and len(slide.vectors)]
-    return losses(slides) or (np.concatenate(vectors).mean(axis=0) if vectors else NO_TISSUE)
+class _Averager:
+    """Averages all the patches of a part, or says why it has none. Refuses features unlike the first that it saw."""
+
+    _space: FeatureSpace | None = None
+
+    def __call__(self, part: Part, slides: list[SlideFeatures | str]) -> NDArray[np.float32] | str:
+        vectors = []
+        for source, slide in zip(part.slides, slides, strict=True):
+            if not isinstance(slide, str) and len(slide.vectors):
+                self._space = self._space or slide.space
+                self._space.require(slide.space, str(source.path))
+                vectors.append(slide.vectors)
+        return losses(slides) or (np.concatenate(vectors).mean(axis=0) if vectors else NO_TISSUE)
 
 
 def _passed_on(group: list[Part]) -> list[Part]:
