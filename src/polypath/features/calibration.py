@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from polypath.slides.pyramid import Pixels
 
-CROPS = 24
+TISSUE_CROPS, GLASS_CROPS = 18, 6
 ABSORBANCE = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11]])  # of haematoxylin and eosin, in red, green and blue
 
 
 def calibration_crops(crop_px: int) -> Pixels:
-    """Draw nuclei, fibres and gaps in the two stains, from pale to dark."""
+    """Draw nuclei, fibres and gaps in the two stains, from pale to dark; and bare glass."""
     rng = np.random.default_rng(0)
 
     def texture(grain_px: float) -> NDArray[np.float64]:
@@ -28,4 +28,8 @@ def calibration_crops(crop_px: int) -> Pixels:
         stains = np.stack([nuclei * rng.uniform(0.6, 2), fibres * rng.uniform(0.3, 1.2)], axis=-1)
         return np.asarray(243 * np.exp(-(stains * tissue[..., None]) @ ABSORBANCE))
 
-    return np.stack([draw() for _ in range(CROPS)]).round().astype(np.uint8)
+    def glass() -> NDArray[np.float64]:
+        return rng.uniform(235, 255) + rng.uniform(-2, 2, 3) + rng.choice([0, 0.5, 1.5]) * texture(2)[..., None]
+
+    crops = [draw() for _ in range(TISSUE_CROPS)] + [glass() for _ in range(GLASS_CROPS)]
+    return np.stack(crops).round().clip(0, 255).astype(np.uint8)

@@ -90,6 +90,9 @@ def _pretrained(folder: Path, name: str, multimodal: bool) -> Any:
         raise ModelError(
             f"{name} lacks {len(missing)} of its tensors, such as {missing[0]}. Save or download it again."
         )
+    for part in model.modules():
+        if isinstance(part, transformers.PreTrainedModel):
+            part.loss_type = "ForCausalLM"  # never used; without one, tracing prints a warning
     return model.base_model
 
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 # client fails to import. This makes it fail.
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 
-import openvino
+import openvino  # noqa: E402
 
 log = logging.getLogger(__name__)
 
