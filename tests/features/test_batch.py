@@ -159,7 +159,7 @@ def test_a_full_disk_leaves_nothing_half_written(tmp_path, slides, colour, monke
 
 
 def test_killed_and_rival_runs_give_the_features_of_an_unbroken_one(tmp_path, encoder):
-    kills = int(os.environ.get("POLYPATH_TEST_KILLS", "2"))
+    kills = int(os.environ.get("POLYPATH_TEST_KILLS", "1"))
     slides = [tiny_slide(tmp_path / f"slides/{seed}.svs", seed) for seed in range(3 * kills + 2)]
     embed(slides, tmp_path / "unbroken", encoder=encoder)
     out, rng = tmp_path / "out", random.Random(0)

@@ -19,7 +19,7 @@ def calibration_crops(crop_px: int) -> Pixels:
 
     def texture(grain_px: float) -> NDArray[np.float64]:
         noise = np.asarray(cv2.GaussianBlur(rng.normal(size=(crop_px, crop_px)), (0, 0), grain_px), np.float64)
-        return (noise - noise.mean()) / noise.std()
+        return np.asarray((noise - noise.mean()) / noise.std())
 
     def draw() -> NDArray[np.float64]:
         tissue = np.clip(3 * texture(rng.uniform(3, 20)) + rng.uniform(-3, 6), 0, 1)
@@ -29,7 +29,9 @@ def calibration_crops(crop_px: int) -> Pixels:
         return np.asarray(243 * np.exp(-(stains * tissue[..., None]) @ ABSORBANCE))
 
     def glass() -> NDArray[np.float64]:
-        return rng.uniform(235, 255) + rng.uniform(-2, 2, 3) + rng.choice([0, 0.5, 1.5]) * texture(2)[..., None]
+        return np.asarray(
+            rng.uniform(235, 255) + rng.uniform(-2, 2, 3) + rng.choice([0, 0.5, 1.5]) * texture(2)[..., None]
+        )
 
     crops = [draw() for _ in range(TISSUE_CROPS)] + [glass() for _ in range(GLASS_CROPS)]
     return np.stack(crops).round().clip(0, 255).astype(np.uint8)

@@ -80,7 +80,7 @@ def _pretrained(folder: Path, name: str, multimodal: bool) -> Any:
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()  # it would list the heads that an encoder does not need
     try:
-        kind = transformers.AutoModelForImageTextToText if multimodal else transformers.AutoModel
+        kind: Any = transformers.AutoModelForImageTextToText if multimodal else transformers.AutoModel
         model, report = kind.from_pretrained(
             folder, use_safetensors=True, trust_remote_code=False, output_loading_info=True
         )

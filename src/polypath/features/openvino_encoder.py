@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from polypath.errors import ModelError
 from polypath.features.calibration import calibration_crops
-from polypath.features.crops import cut_crops
+from polypath.features.crops import crops_a_side, cut_crops
 from polypath.hardware import cores
 from polypath.slides.pyramid import Pixels
 
@@ -33,10 +33,11 @@ log = logging.getLogger(__name__)
 VERSION = openvino.get_version().partition("-")[0]
 LEAST_COSINE = 0.999  # of a converted network's vectors to the original's
 LEAST_COSINE_INT8 = 0.95
+UNWEIGHTED = ["Add", "Concat", "Divide", "ReduceMean", "ScaledDotProductAttention", "Subtract"]
 
 
 class OpenVinoEncoder:
-    """One single-threaded stream a core, each on one crop at a time, so a vector never depends on its batch."""
+    """One single-threaded stream a core, each on one row of a patch's crops, so no vector depends on its batch."""
 
     batch = 1
 
@@ -44,6 +45,7 @@ class OpenVinoEncoder:
         options = {"NUM_STREAMS": cores(), "INFERENCE_NUM_THREADS": cores(), "ENABLE_CPU_PINNING": False}
         compiled = openvino.Core().compile_model(model, "CPU", {"ENABLE_HYPER_THREADING": True, **options})
         self.crop_px, self.width = int(compiled.input().shape[1]), int(compiled.output().shape[1])
+        self._row = int(compiled.input().shape[0])
         self.runtime = f"OpenVINO {VERSION}, cpu, {compiled.get_property('INFERENCE_PRECISION_HINT').get_type_name()}"
         self._free: queue.SimpleQueue[Any] = queue.SimpleQueue()
         for _ in range(cores()):
@@ -57,7 +59,7 @@ class OpenVinoEncoder:
         """Give one vector a crop."""
         request = self._free.get()
         try:
-            return np.concatenate([request.infer(crop[None])[0] for crop in crops])
+            return np.concatenate([request.infer(row)[0] for row in _rows(crops, self._row)])
         finally:
             self._free.put(request)
 
@@ -74,13 +76,14 @@ def convert(network: "Network", int8: bool, folder: Path) -> OpenVinoEncoder:
     import torch
 
     log.info("Converting the encoder for this processor; this happens once.")
-    crops = calibration_crops(network.crop_px)
+    rows = _rows(calibration_crops(network.crop_px), crops_a_side(network.crop_px))
+    example = torch.from_numpy(rows[0])
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):  # of a trace that holds for one shape, as meant
-        expected = network(torch.from_numpy(crops[:2]))
-        model = openvino.convert_model(network, example_input=torch.from_numpy(crops[:1]), input=list(crops[:1].shape))
-        model = _quantize(model, crops) if int8 else model
+        expected = network(torch.from_numpy(rows[1]))
+        model = openvino.convert_model(network, example_input=example, input=list(example.shape))
+        model = _quantize(model, rows) if int8 else model
     encoder = OpenVinoEncoder(model)
-    cosine = float(torch.cosine_similarity(expected, torch.from_numpy(encoder.encode_crops(crops[:2]))).min())
+    cosine = float(torch.cosine_similarity(expected, torch.from_numpy(encoder.encode_crops(rows[1]))).min())
     if not cosine >= (LEAST_COSINE_INT8 if int8 else LEAST_COSINE):
         raise ModelError(f"its vectors would have a cosine of only {cosine:.4f} to the true ones")
     with suppress(OSError, RuntimeError):  # a full or read-only cache, or another run got there first
@@ -91,13 +94,20 @@ def convert(network: "Network", int8: bool, folder: Path) -> OpenVinoEncoder:
     return encoder
 
 
-def _quantize(model: Any, crops: Pixels) -> Any:
+def _rows(crops: Pixels, length: int) -> list[Pixels]:
+    return [crops[start : start + length] for start in range(0, len(crops) - length + 1, length)]
+
+
+def _quantize(model: Any, rows: list[Pixels]) -> Any:
+    """Quantise the weighted layers but the first, where pale tissue and glass would lose their few grey levels."""
     try:
         import nncf
     except ImportError:
         raise ModelError("NNCF is not installed; it comes with the int8 extra") from None
 
     nncf.set_log_level(logging.ERROR)
+    first = [op.get_friendly_name() for op in model.get_ordered_ops() if op.get_type_name() == "Convolution"][:1]
+    spared = nncf.IgnoredScope(names=first, types=UNWEIGHTED, validate=False)
     with redirect_stdout(sys.stderr):  # its progress bars
-        examples = nncf.Dataset([crop[None] for crop in crops])
-        return nncf.quantize(model, examples, model_type=nncf.ModelType.TRANSFORMER, subset_size=len(crops))
+        kind = nncf.ModelType.TRANSFORMER
+        return nncf.quantize(model, nncf.Dataset(rows), model_type=kind, subset_size=len(rows), ignored_scope=spared)
