@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from polypath.cli import cohort, evaluation, features, slides, web
+from polypath.cli import cohort, evaluation, features, model, slides, web
 from polypath.errors import PolyPathError
 from polypath.progress import console
 
@@ -16,10 +16,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(model.demo)
 app.command()(slides.inspect)
 app.command()(cohort.cohort)
 app.command()(cohort.split)
 app.command()(features.embed)
+app.command()(model.train)
+app.command()(model.report)
 app.command()(evaluation.predict)
 app.command()(evaluation.evaluate)
 app.command()(evaluation.experiment)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 NOTICE = "Drafted by a model, for research only. Not a diagnosis."
 
@@ -23,7 +23,7 @@ class Evidence(_Record):
 
 
 class Statement(_Record):
-    """One clause of a finding, with its best patches first. A clause that only denies something has none."""
+    """One clause of a finding, with its best patches first. One that only tells of an absence has none."""
 
     text: str
     evidence: list[Evidence]
@@ -49,6 +49,25 @@ class Draft(_Record):
     alternatives: list[Alternative] = []  # given when the confidence is low
     statements: list[Statement] = []
     slides: list[Path]
+    mpp: dict[Path, float] = {}  # pixel sizes that were given in place of the headers'
     patches: int
     warnings: list[str] = []
     notice: str = NOTICE
+
+    @property
+    def heading(self) -> str:
+        """The part's name and label as a lab writes them: "A. Colon, biopsy"."""
+        return ". ".join(filter(None, [self.part, self.label[:1].upper() + self.label[1:]])) or "Specimen"
+
+    @property
+    def failed(self) -> bool:
+        """Whether the part could not be read at all, as when it lost a slide."""
+        return self.finding is None and self.withheld is None
+
+    def __str__(self) -> str:
+        return f"{self.heading}: {self.finding or f'The model declined this part. {self.reason}'}"
+
+
+def drafts_json(drafts: list[Draft]) -> str:
+    """Give several drafts as one JSON list, which the viewer opens."""
+    return TypeAdapter(list[Draft]).dump_json(drafts, indent=2).decode()

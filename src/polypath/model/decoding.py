@@ -1,0 +1,102 @@
+"""Writing texts for many sequences at once: a beam search that drops a beam as soon as it is finished or hopeless."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from polypath.model.network import Network
+
+MOST_ROWS = 192  # beams decoded together
+MOST_CACHED_TOKENS = 16_384  # bounds the memory of their keys and values, and the size of a padding mask
+HOPELESS = math.log(30)  # a beam this many times less likely than the best would not sway the consensus
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A text that the model could write."""
+
+    tokens: tuple[int, ...] = ()
+    log_probability: float = 0.0
+    finished: bool = False
+
+
+@torch.inference_mode()
+def write(network: Network, sequences: Sequence[Tensor], beams: int) -> list[list[Candidate]]:
+    """Give each sequence's likeliest texts, the best first. One beam is greedy decoding."""
+    written: dict[int, list[Candidate]] = {}
+    with network.precision():
+        for batch in _batches([len(sequence) for sequence in sequences], beams):
+            written.update(zip(batch, _search(network, [sequences[index] for index in batch], beams), strict=True))
+    return [written[index] for index in range(len(sequences))]
+
+
+def _batches(lengths: list[int], beams: int) -> Iterator[list[int]]:
+    """Group sequences of like length. A long one goes alone, where attention needs no mask."""
+    batch: list[int] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        rows, length = (len(batch) + 1) * beams, lengths[index]
+        if batch and (rows > MOST_ROWS or rows * length > MOST_CACHED_TOKENS or length > 1.25 * lengths[batch[0]] + 8):
+            yield batch
+            batch = []
+        batch.append(index)
+    if batch:
+        yield batch
+
+
+def _search(network: Network, sequences: list[Tensor], beams: int) -> list[list[Candidate]]:
+    tokens = torch.nn.utils.rnn.pad_sequence(sequences, batch_first=True, padding_side="left")
+    lengths = torch.tensor([len(sequence) for sequence in sequences], device=network.device)
+    mask = torch.arange(tokens.shape[1], 0, -1, device=network.device) <= lengths[:, None]
+    rows = [(owner, Candidate()) for owner in range(len(sequences))]
+    finished: list[list[Candidate]] = [[] for _ in sequences]
+    cache = None
+    for _ in range(network.settings.most_tokens):
+        positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
+        output = network.language(
+            inputs_embeds=tokens,
+            attention_mask=mask,
+            position_ids=positions,
+            cache=cache,
+            logits_to_keep=1,
+            use_cache=True,
+        )
+        parents, rows = _advance(rows, output.logits[:, -1], finished, beams, network.end)
+        if not rows:
+            break
+        cache = output.cache
+        if parents != list(range(len(mask))):
+            index = torch.tensor(parents, device=network.device)
+            cache.reorder_cache(index)
+            mask = mask[index]
+        mask = torch.nn.functional.pad(mask, (0, 1), value=True)
+        tokens = network.embed([candidate.tokens[-1] for _, candidate in rows])[:, None]
+    for owner, candidate in rows:
+        finished[owner].append(candidate)
+    return [sorted(candidates, key=lambda candidate: -candidate.log_probability) for candidates in finished]
+
+
+def _advance(
+    rows: list[tuple[int, Candidate]], logits: Tensor, finished: list[list[Candidate]], beams: int, end: int
+) -> tuple[list[int], list[tuple[int, Candidate]]]:
+    """Extend each sequence's beams by a token, and give those that go on, with the rows that they came from."""
+    best = logits.float().log_softmax(-1).topk(beams)
+    options = defaultdict(list)
+    for row, (scores, tokens) in enumerate(zip(best.values.tolist(), best.indices.tolist(), strict=True)):
+        owner, candidate = rows[row]
+        options[owner] += [(candidate.log_probability + s, row, t) for s, t in zip(scores, tokens, strict=True)]
+    parents, extended = [], []
+    for owner, choices in options.items():
+        choices.sort(reverse=True)
+        floor = max([choices[0][0], *(done.log_probability for done in finished[owner])]) - HOPELESS
+        for score, row, token in (choice for choice in choices[:beams] if choice[0] >= floor):
+            so_far = rows[row][1].tokens
+            if token == end:
+                finished[owner].append(Candidate(so_far, score, finished=True))
+            else:
+                parents.append(row)
+                extended.append((owner, Candidate((*so_far, token), score)))
+    return parents, extended

@@ -1,0 +1,43 @@
+"""Loading a causal language model, on its own or out of a multimodal one."""
+
+import os
+from typing import Any
+
+import torch
+import transformers
+
+from polypath import hardware
+from polypath.errors import ModelError
+from polypath.hub import local_folder
+
+# oneDNN keeps a kernel, with its buffers, for every shape that it meets; sequences of many lengths would fill memory.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "256")
+
+
+def load_language_model(name: str, dtype: torch.dtype | None = None) -> tuple[Any, Any]:
+    """Give the model and its tokenizer, on this machine's device and by default in its fastest safe precision."""
+    folder, device = local_folder(name), hardware.device()
+    transformers.logging.disable_progress_bar()
+    try:
+        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        multimodal = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+        kind = transformers.AutoModelForImageTextToText if multimodal else transformers.AutoModelForCausalLM
+        model, report = kind.from_pretrained(
+            folder, dtype=dtype or hardware.fast_dtype(device), use_safetensors=True, output_loading_info=True
+        )
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    except (ValueError, OSError, RuntimeError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise ModelError(f"{name} cannot be loaded as a causal language model ({cause}). Name another.") from error
+    if missing := sorted(report["missing_keys"]):
+        raise ModelError(f"{name} lacks tensors, such as {missing[0]}. Save or download it again.")
+    return (_text_only(model) if multimodal else model).to(device).eval(), tokenizer
+
+
+def _text_only(multimodal: Any) -> Any:
+    """Leave the tower and connector behind: they have done their work in the features."""
+    with torch.device("meta"):
+        model = transformers.AutoModelForCausalLM.from_config(multimodal.config.get_text_config())
+    model.model, model.lm_head = multimodal.get_decoder(), multimodal.get_output_embeddings()
+    return model

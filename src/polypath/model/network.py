@@ -1,0 +1,141 @@
+"""The whole network: tissue and label -> one sequence -> a language model with low-rank adapters."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import accumulate
+
+import peft
+import torch
+from peft.helpers import disable_input_dtype_casting
+from torch import Tensor, nn
+
+from polypath.errors import ModelError
+from polypath.model.familiarity import Familiarity
+from polypath.model.language import load_language_model
+from polypath.model.projectors import PatchProjector, SummaryProjector
+from polypath.model.scout import Scout
+from polypath.model.settings import ModelSettings
+from polypath.model.tissue import Tissue
+from polypath.model.wording import plain_label
+
+LORA_RANK = 16
+IGNORED = -100
+LENGTH_STEP = 32  # rows are padded to a multiple, so that few shapes occur and their kernels are reused
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A sequence to learn from, whose last tokens are the text to write."""
+
+    tokens: Tensor  # (length, hidden)
+    targets: list[int]
+
+
+class Network(nn.Module):
+    """One model for both recipes. The sequence is: start, tissue, label, end, finding, end."""
+
+    def __init__(
+        self, settings: ModelSettings, dtype: torch.dtype | None = None, base_folder: str | None = None
+    ) -> None:
+        super().__init__()
+        self.settings = settings
+        base, self.tokenizer = load_language_model(base_folder or settings.language_model, dtype)
+        self.device, self.dtype = base.device, base.dtype
+        self.context: int = base.config.max_position_embeddings
+        self.end: int = self.tokenizer.eos_token_id
+        self.start: int = self.end if self.tokenizer.bos_token_id is None else self.tokenizer.bos_token_id
+        adapters = peft.LoraConfig(r=LORA_RANK, lora_alpha=2 * LORA_RANK, target_modules="all-linear")
+        self.language = peft.get_peft_model(base, adapters)
+        self.familiarity = Familiarity(settings.space.width)
+        self.scout = Scout(settings.space.width, settings.words, settings.label_words)
+        self.projector = self._new_projector()
+        if settings.recipe.patches:
+            self.extra = PatchProjector(
+                settings.space.width, self.projector.bias.shape[1], self.projector.token_rms, False
+            )
+        self.to(self.device).eval()
+
+    def sequence(self, tissue: Tissue, label: str, text: Sequence[int], scout: Scout | None = None) -> Tensor:
+        """Build the tokens that the language model reads, in training and in every kind of prediction.
+
+        `label` is what the scout is told; `scout` stands in for the model's own, in training.
+        """
+        if self.settings.recipe.scout:
+            seen = self.projector((scout or self.scout)(tissue, label))
+            if k := self.settings.recipe.patches:
+                s = scout or self.scout
+                words = s(tissue, label).part.sigmoid()
+                top = s.patch_scores(tissue, words).topk(min(k, len(tissue))).indices
+                seen = torch.cat([self.extra(tissue.vectors[top]), seen])
+        else:
+            seen = self.projector(tissue.vectors.to(self.device))
+        return torch.cat([self.embed([self.start]), seen.to(self.dtype), self.embed(text)])
+
+    def lesson(self, tissue: Tissue, label: str, finding: str, hide_label: bool, scout: Scout | None = None) -> Lesson:
+        """Teach the label and the finding. A scout that is told the label gives it away, so then the finding alone."""
+        first, second = self.encode(plain_label(label)), self.encode(finding)
+        tokens = self.sequence(tissue, "" if hide_label else label, (first + second)[:-1], scout)
+        return Lesson(tokens, first + second if hide_label or not self.settings.recipe.scout else second)
+
+    def loss(self, lessons: Sequence[Lesson]) -> Tensor:
+        """Sum the cross-entropy of the lessons' targets, with logits for those tokens alone.
+
+        Lessons are laid end to end, not padded. Positions that start again keep each from seeing the others.
+        """
+        lengths = [len(lesson.tokens) for lesson in lessons]
+        ends = list(accumulate(lengths))
+        kept = [i for end, lesson in zip(ends, lessons, strict=True) for i in range(end - len(lesson.targets), end)]
+        targets = [target for lesson in lessons for target in lesson.targets]
+        padding, ignored = -ends[-1] % LENGTH_STEP, -len(kept) % LENGTH_STEP
+        lengths[-1] += padding
+        tokens = nn.functional.pad(torch.cat([lesson.tokens for lesson in lessons]), (0, 0, 0, padding))
+        with self.precision():
+            logits = self.language(
+                inputs_embeds=tokens[None],
+                position_ids=torch.cat([torch.arange(length, device=self.device) for length in lengths])[None],
+                logits_to_keep=torch.tensor(kept + [0] * ignored, device=self.device),
+                use_cache=False,
+            ).logits.squeeze(0)
+        expected = torch.tensor(targets + [IGNORED] * ignored, device=self.device)
+        return nn.functional.cross_entropy(logits.float(), expected, ignore_index=IGNORED, reduction="sum")
+
+    def require_room(self, patches: int, label: str) -> None:
+        """Refuse a part whose patches would leave its text no room."""
+        text = 1 + len(self.encode(plain_label(label))) + self.settings.most_tokens
+        if not self.settings.recipe.scout and patches + text > self.context:
+            raise ModelError(
+                f"Its {patches:,} patches and its text do not fit the {self.context:,} tokens of "
+                f"{self.settings.language_model}. Use the default recipe, which reads any number, "
+                "or a language model with a longer context."
+            )
+
+    def encode(self, text: str) -> list[int]:
+        """Give a text's tokens and the end token. Text that looks like a special token stays text."""
+        return [*self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True), self.end]
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        """Give the text of some tokens."""
+        return str(self.tokenizer.decode(list(tokens), skip_special_tokens=True)).strip()
+
+    def embed(self, tokens: Sequence[int]) -> Tensor:
+        """Embed tokens as the language model itself does, with any scaling that it applies."""
+        indices = torch.tensor(tokens, dtype=torch.long, device=self.device)
+        return torch.as_tensor(self.language.get_input_embeddings()(indices))
+
+    @contextmanager
+    def precision(self) -> Iterator[None]:
+        """Run the adapters, which are kept in float32, in the precision of the base model."""
+        mixed = self.dtype != torch.float32
+        with torch.autocast(self.device.type, self.dtype, mixed), disable_input_dtype_casting(self.language, mixed):
+            yield
+
+    def _new_projector(self) -> nn.Module:
+        settings, space = self.settings, self.settings.space
+        sample = self.embed(range(0, len(self.tokenizer), 1 + len(self.tokenizer) // 1000)).float()
+        token_rms, hidden = float(sample.square().mean().sqrt()), sample.shape[1]
+        if not settings.recipe.scout:
+            connected = space.settings is not None and space.settings.encoder == settings.language_model
+            return PatchProjector(space.width, hidden, token_rms, connected)
+        words = [self.embed(self.encode(f" {word}")[:-1]).float().mean(0) for word in settings.words]
+        return SummaryProjector(torch.stack(words), token_rms)

@@ -1,0 +1,97 @@
+"""From tissue to a finding: the label if need be, the likeliest texts, their consensus, and how sure it is."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import torch
+
+from polypath.metrics.terms import TermList
+from polypath.metrics.text import consensus, rouge_l
+from polypath.model.decoding import Candidate, write
+from polypath.model.network import Network
+from polypath.model.scout import word_inputs
+from polypath.model.settings import Calibration
+from polypath.model.tissue import Tissue
+from polypath.model.wording import plain_label
+
+_LOOP = re.compile(r"(\b\w.{1,80}?)\1{3}", re.DOTALL)  # the same words four times running
+_SAME_WORDING = 0.8  # ROUGE-L
+
+
+@dataclass(frozen=True)
+class Written:
+    """What the language model wrote for a part, before anything is withheld."""
+
+    label: str
+    finding: str
+    fault: str | None  # why the text cannot stand as a finding
+    candidates: dict[str, float]  # the texts that were weighed, with their shares of the probability
+    signals: tuple[float, ...]  # what confidence is calibrated from
+
+    def confidence(self, calibration: Calibration) -> float:
+        """Give the chance that the finding agrees with a pathologist's."""
+        logit = calibration.bias + sum(w * s for w, s in zip(calibration.weights, self.signals, strict=True))
+        return 1 / (1 + math.exp(-logit))
+
+
+@torch.inference_mode()
+def write_findings(network: Network, tissues: Sequence[Tissue], labels: Sequence[str]) -> list[Written]:
+    """Write each part's finding, and first its label where that is empty."""
+    labels = list(labels)
+    unlabelled = [index for index, label in enumerate(labels) if not label]
+    guesses = write(network, [network.sequence(tissues[index], "", []) for index in unlabelled], beams=1)
+    for index, (guess, *_) in zip(unlabelled, guesses, strict=True):
+        labels[index] = network.decode(guess.tokens) if guess.finished else ""
+    parts = list(zip(tissues, labels, strict=True))
+    sequences = [network.sequence(tissue, label, network.encode(plain_label(label))) for tissue, label in parts]
+    written = write(network, sequences, network.settings.recipe.beams)
+    return [_choose(network, *part, candidates) for part, candidates in zip(parts, written, strict=True)]
+
+
+def agree(first: str, second: str) -> bool:
+    """Whether two findings state the same diagnostic terms or, if neither has any, are worded nearly alike."""
+    ours, theirs = _terms().stated(first), _terms().stated(second)
+    return ours == theirs and (bool(ours) or first == second or rouge_l(first, second) >= _SAME_WORDING)
+
+
+@cache
+def _terms() -> TermList:
+    return TermList()
+
+
+def _choose(network: Network, tissue: Tissue, label: str, candidates: list[Candidate]) -> Written:
+    texts = [(network.decode(candidate.tokens), candidate) for candidate in candidates]
+    sound = [(text, candidate) for text, candidate in texts if not _fault(text, candidate)]
+    fault = _fault(*texts[0])
+    weighed = texts[:1] if fault else sound
+    shares: dict[str, float] = defaultdict(float)
+    log_probabilities = torch.tensor([candidate.log_probability for _, candidate in weighed])
+    for (text, _), share in zip(weighed, log_probabilities.softmax(0).tolist(), strict=True):
+        shares[text] += share
+    finding = consensus(shares, shares.values())
+    agreement = sum(share for text, share in shares.items() if agree(text, finding))
+    mass = float(log_probabilities.logsumexp(0))
+    return Written(
+        label, finding, fault, dict(shares), (agreement, mass, *_scout_support(network, tissue, label, finding))
+    )
+
+
+def _scout_support(network: Network, tissue: Tissue, label: str, finding: str) -> tuple[float, ...]:
+    """Give the scout's belief in the weakest word that was written, and its doubt of the strongest that was not."""
+    if not network.settings.recipe.scout:
+        return ()
+    belief = network.scout(tissue, label).part.sigmoid().cpu()
+    used = word_inputs(f"{label}. {finding}", network.scout.words).bool()
+    return float(belief.where(used, 1).min()), 1 - float(belief.where(~used, 0).max())
+
+
+def _fault(text: str, candidate: Candidate) -> str | None:
+    if _LOOP.search(text):
+        return "The model's text is looping."
+    if not candidate.finished:
+        return "The model's text was cut off before its end."
+    return None if text else "The model's text is empty."

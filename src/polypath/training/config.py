@@ -1,0 +1,54 @@
+"""The settings of a training run that a user may change."""
+
+import math
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from polypath.errors import ModelError
+from polypath.files import StrPath
+
+FEWEST_STEPS = 150  # a small cohort needs more passes than a large one
+
+
+class TrainingConfig(BaseModel):
+    """The keys of a `--config` file."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    language_model: str | None = None  # a hub id or a folder, in place of the preset's
+    encoder: str | None = None
+    epochs: float = Field(2, gt=0)
+    steps: int | None = Field(None, ge=1)  # in place of epochs
+    batch_size: int = Field(16, ge=1)  # parts a step, for each process
+    learning_rate: float | None = Field(None, gt=0)  # by default, from the language model's width
+    validations: int = Field(4, ge=1)  # how often a checkpoint is scored
+    validation_parts: int = Field(200, ge=1)  # on how many parts at most
+    float32: bool = False  # even where bfloat16 is faster
+    seed: int = Field(0, ge=0)
+    caution: str = ""  # a warning for every draft of the model
+
+    def total_steps(self, parts: int, processes: int) -> int:
+        """Count the steps for a cohort with this many training parts."""
+        return self.steps or max(FEWEST_STEPS, math.ceil(self.epochs * parts / (self.batch_size * processes)))
+
+
+def read_config(config: StrPath | Mapping[str, Any] | None) -> TrainingConfig:
+    """Read a TOML file or a mapping, and refuse keys that mean nothing."""
+    if config is None or isinstance(config, Mapping):
+        return _checked(config or {}, "The training settings")
+    try:
+        return _checked(tomllib.loads(Path(config).read_text(encoding="utf-8-sig")), str(config))
+    except ValueError as error:
+        raise ModelError(f"{config} is not TOML in UTF-8 ({error}). Write one setting a line: epochs = 3") from error
+
+
+def _checked(values: Mapping[str, Any], name: str) -> TrainingConfig:
+    try:
+        return TrainingConfig.model_validate(values)
+    except ValidationError as error:
+        problems = "; ".join(f"{problem['loc'][0]}: {problem['msg'].lower()}" for problem in error.errors())
+        raise ModelError(f"{name}: {problems}. The keys are {', '.join(TrainingConfig.model_fields)}.") from error

@@ -1,0 +1,42 @@
+"""Training in several processes, as `torchrun` and `accelerate launch` start them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+import torch
+from torch import distributed
+
+from polypath import hardware
+
+
+@contextmanager
+def joined() -> Iterator[None]:
+    """Join the launcher's other processes, if there are any, and leave with them."""
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1 or distributed.is_initialized():
+        yield
+        return
+    if (device := hardware.device()).type == "cuda":
+        torch.cuda.set_device(device)
+    distributed.init_process_group(timeout=timedelta(days=1))  # the others wait while one embeds or calibrates
+    try:
+        yield
+    finally:
+        distributed.destroy_process_group()
+
+
+def processes() -> int:
+    """Count the processes that train together."""
+    return distributed.get_world_size() if distributed.is_initialized() else 1
+
+
+def rank() -> int:
+    """Give this process's number. The first one writes the files."""
+    return distributed.get_rank() if distributed.is_initialized() else 0
+
+
+def wait_for_all() -> None:
+    """Return once every process has come this far."""
+    if processes() > 1:
+        distributed.barrier()
