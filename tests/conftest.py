@@ -23,3 +23,40 @@ def polypath_command():
         return subprocess.run(command, capture_output=True, text=True, **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def language_model(tmp_path_factory):
+    from tests.model.tiny import tiny_language_model
+
+    return tiny_language_model(tmp_path_factory.mktemp("llama"))
+
+
+@pytest.fixture(scope="session")
+def feature_cohort(tmp_path_factory):
+    from tests.model.tiny import write_cohort
+
+    return write_cohort(tmp_path_factory.mktemp("cohort"))
+
+
+@pytest.fixture(scope="session")
+def tiny_config(language_model):
+    return {"language_model": language_model, "steps": 120, "batch_size": 8, "learning_rate": 0.002, "float32": True}
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, feature_cohort, tiny_config):
+    """The folder of a tiny model that has learnt `feature_cohort`."""
+    import polypath
+
+    folder = tmp_path_factory.mktemp("trained") / "model"
+    polypath.train(feature_cohort, folder, config=tiny_config)
+    return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """No test reads or fills the user's store of features."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("POLYPATH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

@@ -43,8 +43,8 @@ def draft(slides, evidence=(), **fields):
     return Draft(slides=slides, **usual | fields)
 
 
-def render(drafts, folder, **options):
-    write_page(drafts, folder / "page.html", **options)
+def render(drafts, folder):
+    write_page(drafts, folder / "page.html")
     return (folder / "page.html").read_text(encoding="utf-8")
 
 
@@ -99,7 +99,9 @@ def test_a_declined_part_gives_its_reason_and_nothing_of_its_text(slide, tmp_pat
 
 
 def test_a_given_pixel_size_replaces_the_headers(slide, tmp_path):
-    assert "1536 µm across" in words(render([draft([slide], [patch(slide)])], tmp_path, mpp={slide: 4.0}))
+    assert "1536 µm across" in words(
+        render([draft([slide], [patch(slide)]).model_copy(update={"mpp": {slide: 4.0}})], tmp_path)
+    )
 
 
 def test_feature_files_and_lost_slides_say_why_they_have_no_picture(tmp_path, caplog):

@@ -16,7 +16,7 @@ from polypath.features import digests, layout
 from polypath.features.encoder import ENCODING_VERSION
 from polypath.features.vectors import EncoderSettings
 from polypath.files import write_text
-from polypath.slides.dicom import _series, is_dicom
+from polypath.slides.dicom import is_dicom, series_of
 from polypath.slides.patches import GRID_VERSION
 
 KEY_LENGTH = 16
@@ -113,7 +113,7 @@ def _slide_files(path: Path) -> list[Path]:
         return [file for file in _files_in(path.parent) if file.name.startswith(path.stem)]
     if is_dicom(path):
         folder = path.absolute().parent
-        return _dicom_series(folder, folder.stat().st_mtime_ns).get(_series(path)[0] or path.name, [path])
+        return _dicom_series(folder, folder.stat().st_mtime_ns).get(series_of(path)[0] or path.name, [path])
     return [path]
 
 
@@ -122,7 +122,7 @@ def _dicom_series(folder: Path, changed: int) -> dict[str, list[Path]]:
     """Group a folder's files once for all its slides, and again when it has changed."""
     series = defaultdict(list)
     for file in filter(is_dicom, _files_in(folder)):
-        series[_series(file)[0] or file.name].append(file)
+        series[series_of(file)[0] or file.name].append(file)
     return series
 
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from polypath.model.network import Network
+from polypath.model.network import Network, Prompt
 
-MOST_ROWS = 192  # beams decoded together
+MOST_ROWS = 256  # beams decoded together
 MOST_CACHED_TOKENS = 16_384  # bounds the memory of their keys and values, and the size of a padding mask
 HOPELESS = math.log(30)  # a beam this many times less likely than the best would not sway the consensus
 
@@ -25,11 +25,11 @@ class Candidate:
 
 
 @torch.inference_mode()
-def write(network: Network, sequences: Sequence[Tensor], beams: int) -> list[list[Candidate]]:
+def write(network: Network, sequences: Sequence[Prompt], beams: int) -> list[list[Candidate]]:
     """Give each sequence's likeliest texts, the best first. One beam is greedy decoding."""
     written: dict[int, list[Candidate]] = {}
     with network.precision():
-        for batch in _batches([len(sequence) for sequence in sequences], beams):
+        for batch in _batches([len(sequence.tokens) for sequence in sequences], beams):
             written.update(zip(batch, _search(network, [sequences[index] for index in batch], beams), strict=True))
     return [written[index] for index in range(len(sequences))]
 
@@ -47,7 +47,8 @@ def _batches(lengths: list[int], beams: int) -> Iterator[list[int]]:
         yield batch
 
 
-def _search(network: Network, sequences: list[Tensor], beams: int) -> list[list[Candidate]]:
+def _search(network: Network, prompts: list[Prompt], beams: int) -> list[list[Candidate]]:
+    sequences, nudges = [prompt.tokens for prompt in prompts], torch.stack([prompt.nudges for prompt in prompts])
     tokens = torch.nn.utils.rnn.pad_sequence(sequences, batch_first=True, padding_side="left")
     lengths = torch.tensor([len(sequence) for sequence in sequences], device=network.device)
     mask = torch.arange(tokens.shape[1], 0, -1, device=network.device) <= lengths[:, None]
@@ -64,7 +65,8 @@ def _search(network: Network, sequences: list[Tensor], beams: int) -> list[list[
             logits_to_keep=1,
             use_cache=True,
         )
-        parents, rows = _advance(rows, output.logits[:, -1], finished, beams, network.end)
+        logits = network.steering(output.logits[:, -1], nudges[[owner for owner, _ in rows]])
+        parents, rows = _advance(rows, logits, finished, beams, network.end)
         if not rows:
             break
         cache = output.cache
@@ -83,7 +85,7 @@ def _advance(
     rows: list[tuple[int, Candidate]], logits: Tensor, finished: list[list[Candidate]], beams: int, end: int
 ) -> tuple[list[int], list[tuple[int, Candidate]]]:
     """Extend each sequence's beams by a token, and give those that go on, with the rows that they came from."""
-    best = logits.float().log_softmax(-1).topk(beams)
+    best = logits.log_softmax(-1).topk(beams)
     options = defaultdict(list)
     for row, (scores, tokens) in enumerate(zip(best.values.tolist(), best.indices.tolist(), strict=True)):
         owner, candidate = rows[row]

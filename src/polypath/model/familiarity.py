@@ -11,7 +11,7 @@ MOST_PATCHES = 256  # of a slide, evenly spread: enough for a median
 class Familiarity(nn.Module):
     """Mahalanobis distance from the training patches, and the distances beyond which tissue is unfamiliar.
 
-    Medians are judged, not extremes, so that a lesion is not mistaken for foreign tissue, nor a large part for an odd one.
+    Medians are judged, not extremes, so that neither a lesion nor the size of a part makes it seem foreign.
     """
 
     centre: Tensor

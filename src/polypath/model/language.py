@@ -32,7 +32,12 @@ def load_language_model(name: str, dtype: torch.dtype | None = None) -> tuple[An
         raise ModelError(f"{name} cannot be loaded as a causal language model ({cause}). Name another.") from error
     if missing := sorted(report["missing_keys"]):
         raise ModelError(f"{name} lacks tensors, such as {missing[0]}. Save or download it again.")
-    return (_text_only(model) if multimodal else model).to(device).eval(), tokenizer
+    model = _text_only(model) if multimodal else model
+    # Given the last position of a batch as a strided view, torch would copy the whole output layer for every row.
+    model.get_output_embeddings().register_forward_pre_hook(
+        lambda _, inputs: inputs[0].clone(memory_format=torch.contiguous_format)
+    )
+    return model.to(device).eval(), tokenizer
 
 
 def _text_only(multimodal: Any) -> Any:

@@ -133,7 +133,8 @@ class Model:
             yield f"{draft.slides[place].name}: no tissue was found on this slide."
         if unread := len(draft.slides) - len(tissue.blank) - len(tissue.slides):
             yield f"The paper's recipe reads a sample of {len(tissue.slides)} slides; {unread} were left unread."
-        if draft.label and not affirmed(draft.label) & set(self.settings.label_words):
+        site = draft.label.partition(",")[0]  # a shared word for the procedure says nothing
+        if site and not affirmed(site) & set(self.settings.label_words):
             yield f"The model was trained on no label like '{draft.label}'."
 
     def _fill(self, draft: Draft, tissue: Tissue, written: Written, evidence: bool) -> Draft:

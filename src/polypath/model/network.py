@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 import peft
@@ -16,6 +16,7 @@ from polypath.model.language import load_language_model
 from polypath.model.projectors import PatchProjector, SummaryProjector
 from polypath.model.scout import Scout
 from polypath.model.settings import ModelSettings
+from polypath.model.steering import Steering
 from polypath.model.tissue import Tissue
 from polypath.model.wording import plain_label
 
@@ -25,11 +26,12 @@ LENGTH_STEP = 32  # rows are padded to a multiple, so that few shapes occur and 
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """A sequence to learn from, whose last tokens are the text to write."""
+class Prompt:
+    """A sequence for the language model. In training, `targets` are the tokens that its last positions should write."""
 
     tokens: Tensor  # (length, hidden)
-    targets: list[int]
+    nudges: Tensor  # for the steering
+    targets: Sequence[int] = ()
 
 
 class Network(nn.Module):
@@ -49,36 +51,27 @@ class Network(nn.Module):
         self.language = peft.get_peft_model(base, adapters)
         self.familiarity = Familiarity(settings.space.width)
         self.scout = Scout(settings.space.width, settings.words, settings.label_words)
+        self.steering = Steering(settings.words, lambda text: self.encode(text)[:-1])
         self.projector = self._new_projector()
-        if settings.recipe.patches:
-            self.extra = PatchProjector(
-                settings.space.width, self.projector.bias.shape[1], self.projector.token_rms, False
-            )
         self.to(self.device).eval()
 
-    def sequence(self, tissue: Tissue, label: str, text: Sequence[int], scout: Scout | None = None) -> Tensor:
+    def sequence(self, tissue: Tissue, label: str, text: Sequence[int], scout: Scout | None = None) -> Prompt:
         """Build the tokens that the language model reads, in training and in every kind of prediction.
 
         `label` is what the scout is told; `scout` stands in for the model's own, in training.
         """
-        if self.settings.recipe.scout:
-            seen = self.projector((scout or self.scout)(tissue, label))
-            if k := self.settings.recipe.patches:
-                s = scout or self.scout
-                words = s(tissue, label).part.sigmoid()
-                top = s.patch_scores(tissue, words).topk(min(k, len(tissue))).indices
-                seen = torch.cat([self.extra(tissue.vectors[top]), seen])
-        else:
-            seen = self.projector(tissue.vectors.to(self.device))
-        return torch.cat([self.embed([self.start]), seen.to(self.dtype), self.embed(text)])
+        reading = (scout or self.scout)(tissue, label) if self.settings.recipe.scout else None
+        seen = self.projector(reading or tissue.vectors.to(self.device))
+        tokens = torch.cat([self.embed([self.start]), seen.to(self.dtype), self.embed(text)])
+        return Prompt(tokens, self.steering.nudges(reading))
 
-    def lesson(self, tissue: Tissue, label: str, finding: str, hide_label: bool, scout: Scout | None = None) -> Lesson:
+    def lesson(self, tissue: Tissue, label: str, finding: str, hide_label: bool, scout: Scout | None = None) -> Prompt:
         """Teach the label and the finding. A scout that is told the label gives it away, so then the finding alone."""
         first, second = self.encode(plain_label(label)), self.encode(finding)
-        tokens = self.sequence(tissue, "" if hide_label else label, (first + second)[:-1], scout)
-        return Lesson(tokens, first + second if hide_label or not self.settings.recipe.scout else second)
+        prompt = self.sequence(tissue, "" if hide_label else label, (first + second)[:-1], scout)
+        return replace(prompt, targets=first + second if hide_label or not self.settings.recipe.scout else second)
 
-    def loss(self, lessons: Sequence[Lesson]) -> Tensor:
+    def loss(self, lessons: Sequence[Prompt]) -> Tensor:
         """Sum the cross-entropy of the lessons' targets, with logits for those tokens alone.
 
         Lessons are laid end to end, not padded. Positions that start again keep each from seeing the others.
@@ -97,8 +90,10 @@ class Network(nn.Module):
                 logits_to_keep=torch.tensor(kept + [0] * ignored, device=self.device),
                 use_cache=False,
             ).logits.squeeze(0)
+        nudges = torch.cat([lesson.nudges.expand(len(lesson.targets), -1) for lesson in lessons])
+        logits = self.steering(logits, nn.functional.pad(nudges, (0, 0, 0, ignored)))
         expected = torch.tensor(targets + [IGNORED] * ignored, device=self.device)
-        return nn.functional.cross_entropy(logits.float(), expected, ignore_index=IGNORED, reduction="sum")
+        return nn.functional.cross_entropy(logits, expected, ignore_index=IGNORED, reduction="sum")
 
     def require_room(self, patches: int, label: str) -> None:
         """Refuse a part whose patches would leave its text no room."""

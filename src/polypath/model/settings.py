@@ -21,7 +21,6 @@ class Recipe(_Settings):
     scout: bool  # a summary of every patch in a few tokens, in place of a token a patch
     most_slides: int | None  # more than these are sampled
     beams: int  # how many texts the consensus is taken from; 1 is greedy decoding
-    patches: int = 0
 
 
 RECIPES = {

@@ -10,7 +10,7 @@ from functools import cache
 import torch
 
 from polypath.metrics.terms import TermList
-from polypath.metrics.text import consensus, rouge_l
+from polypath.metrics.text import rouge_l, rouge_l_matrix
 from polypath.model.decoding import Candidate, write
 from polypath.model.network import Network
 from polypath.model.scout import word_inputs
@@ -72,8 +72,12 @@ def _choose(network: Network, tissue: Tissue, label: str, candidates: list[Candi
     log_probabilities = torch.tensor([candidate.log_probability for _, candidate in weighed])
     for (text, _), share in zip(weighed, log_probabilities.softmax(0).tolist(), strict=True):
         shares[text] += share
-    finding = consensus(shares, shares.values())
-    agreement = sum(share for text, share in shares.items() if agree(text, finding))
+    # First the likeliest diagnosis, then its most central wording: words alone can agree on a rare diagnosis.
+    backing = {text: sum(share for other, share in shares.items() if agree(text, other)) for text in shares}
+    agreement = max(backing.values())
+    weights = [math.sqrt(share) for share in shares.values()]  # flattened, as beams overrate short texts
+    centrality = rouge_l_matrix(list(shares), list(shares)) @ weights
+    finding = max(zip(shares, centrality, strict=True), key=lambda pair: (backing[pair[0]], pair[1]))[0]
     mass = float(log_probabilities.logsumexp(0))
     return Written(
         label, finding, fault, dict(shares), (agreement, mass, *_scout_support(network, tissue, label, finding))

@@ -23,14 +23,14 @@ def one_file_a_series(paths: Iterable[Path]) -> list[Path]:
     """Keep only the file with the finest level of each folder's DICOM series, and every other path, in order."""
     slides: dict[object, tuple[int, Path]] = {}
     for path in paths:
-        series, width = _series(path) if is_dicom(path) else (None, 0)
+        series, width = series_of(path) if is_dicom(path) else (None, 0)
         key = (path.absolute().parent, series) if series else path
         if key not in slides or width > slides[key][0]:
             slides[key] = width, path
     return [path for _, path in slides.values()]
 
 
-def _series(path: Path) -> tuple[str | None, int]:
+def series_of(path: Path) -> tuple[str | None, int]:
     """The file's series, and its width if it is a level."""
     import pydicom  # takes a third of a second
 

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from polypath.errors import SlideError
 from polypath.files import StrPath
 from polypath.progress import progress
 from polypath.slides.discovery import OVERLAY_SUFFIX, find_slides
+from polypath.slides.names import short_names
 from polypath.slides.overlay import write_overlay
 from polypath.slides.patches import find_patches
 from polypath.slides.slide import open_slide
@@ -46,7 +47,8 @@ def inspect(
         raise SlideError(
             f"{regions}: regions belong to one slide, and {len(paths)} were given. Inspect that one alone."
         )
-    pictures = [Path(overlay) / name for name in _overlay_names(paths)] if overlay else [None] * len(paths)
+    names = short_names(paths)
+    pictures = [Path(overlay, names[path] + OVERLAY_SUFFIX) if overlay else None for path in paths]
     inspections = []
     with progress("Inspecting", len(paths)) as advance:
         for path, picture in zip(paths, pictures, strict=True):
@@ -66,12 +68,3 @@ def _inspect(path: Path, mpp: float | None, picture: Path | None, regions: Path 
     if not len(grid.coords):
         log.warning("%s: no tissue was found.", path)
     return Inspection(path, slide.mpp, len(grid.coords), slide.width, slide.height, picture)
-
-
-def _overlay_names(paths: Sequence[Path]) -> list[str]:
-    """Each slide's name; or, if names repeat as in case1/1.svs and case2/1.svs, its path below a shared folder."""
-    absolute = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 - links keep their own names
-    if len({path.name.casefold() for path in absolute}) == len(paths):
-        return [path.name + OVERLAY_SUFFIX for path in absolute]
-    shared = os.path.commonpath([path.parent for path in absolute])
-    return [f"{path.relative_to(shared)}{OVERLAY_SUFFIX}" for path in absolute]

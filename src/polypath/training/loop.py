@@ -12,7 +12,7 @@ import torch
 from torch import distributed
 
 from polypath.errors import ModelError
-from polypath.model.network import Lesson, Network
+from polypath.model.network import Network, Prompt
 from polypath.model.scout import Scout
 from polypath.progress import progress
 from polypath.training.checkpoint import Checkpoint
@@ -94,7 +94,7 @@ class Trainer:
         self.optimizer.zero_grad()
         return float(totals[0] / totals[1])
 
-    def _lesson(self, step: int, index: int) -> Lesson:
+    def _lesson(self, step: int, index: int) -> Prompt:
         part = self.examples.parts[index]
         hide_label = np.random.default_rng([self.config.seed, step, index]).random() < HIDDEN_LABELS
         scout = self.scouts[index] if self.scouts else None
@@ -129,8 +129,8 @@ class Trainer:
         return gradients
 
 
-def _rows(lessons: Iterator[Lesson]) -> Iterator[list[Lesson]]:
-    row: list[Lesson] = []
+def _rows(lessons: Iterator[Prompt]) -> Iterator[list[Prompt]]:
+    row: list[Prompt] = []
     for lesson in lessons:
         if row and sum(len(each.tokens) for each in [*row, lesson]) > ROW_TOKENS:
             yield row

@@ -232,10 +232,9 @@ def _size_texts(network: Network, splits: Sequence[Examples]) -> None:
 def _study_features(network: Network, training: Examples, held_out: Examples, seed: int) -> list[Scout] | None:
     """Fit all that comes before the language model, and give each training part a scout that has not seen it."""
     moments = learn_familiarity(network.familiarity, training, held_out, seed)
-    for projector in (each for each in network.children() if isinstance(each, PatchProjector)):
-        projector.centre.copy_(moments.centre)
-        projector.spread.copy_(moments.spread)
-    if not network.settings.recipe.scout:
+    if isinstance(network.projector, PatchProjector):
+        network.projector.centre.copy_(moments.centre)
+        network.projector.spread.copy_(moments.spread)
         return None
     scouts = fit_scouts(network.scout, training, held_out, moments, seed)
     network.scout = scouts.whole

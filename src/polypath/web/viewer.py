@@ -16,6 +16,7 @@ from polypath.errors import PolyPathError, SlideError
 from polypath.files import StrPath
 from polypath.model.draft import Draft, Statement
 from polypath.slides.discovery import find_slides
+from polypath.slides.names import short_names
 from polypath.web.defaults import HOST
 from polypath.web.server import link, running, wait_for_interrupt
 from polypath.web.site import item, picture, slide_site
@@ -42,7 +43,9 @@ def view(
 def viewer_site(inputs: StrPath | Draft | Iterable[StrPath | Draft], mpp: float | None = None) -> FastAPI:
     """Build the viewer's site, once it is sure that there is a slide to show."""
     drafts, paths = _sort_inputs([inputs] if isinstance(inputs, str | os.PathLike | Draft) else inputs)
-    parts = [[SlideSource(path, mpp) for path in slides] for slides in [d.slides for d in drafts] or [paths]]
+    given = {path: value for draft in drafts for path, value in draft.mpp.items()}
+    listed = [draft.slides for draft in drafts] or [paths]
+    parts = [[SlideSource(path, mpp or given.get(path)) for path in slides] for slides in listed]
     _check_slides([source for part in parts for source in part])
     shown = [_describe(draft) for draft in drafts] or [{"slides": _names(paths)}]
     pictures = Pictures()
@@ -130,6 +133,5 @@ def _boxes(statement: Statement, slides: list[Path]) -> list[dict[str, Any]]:
 
 
 def _names(slides: Sequence[Path]) -> list[str]:
-    """File names, with their folders where names alone would not tell two slides apart."""
-    names = [slide.name for slide in slides]
-    return names if len(set(names)) == len(names) else [f"{slide.parent.name}/{slide.name}" for slide in slides]
+    names = short_names(slides)
+    return [names[slide] for slide in slides]

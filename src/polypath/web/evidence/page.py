@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,11 +43,8 @@ class _Slide:
         return f"{length:g} mm", length / millimetres
 
 
-def write_page(drafts: Sequence[Draft], path: StrPath, mpp: Mapping[Path, float] | None = None) -> None:
-    """Write the drafts of a part or a case as one HTML file that needs no network and runs no script.
-
-    `mpp` holds the pixel sizes that were given in place of the slides' headers.
-    """
+def write_page(drafts: Sequence[Draft], path: StrPath) -> None:
+    """Write the drafts of a part or a case as one HTML file that needs no network and runs no script."""
     supported = [statement for draft in drafts for statement in statements(draft) if statement.evidence]
     top = min(TOP_PATCHES, max(1, PAGE_PATCHES // max(1, len(supported))))
     environment = jinja2.Environment(
@@ -58,19 +55,20 @@ def write_page(drafts: Sequence[Draft], path: StrPath, mpp: Mapping[Path, float]
         lstrip_blocks=True,
     )
     environment.filters.update(counted=counted, percent=_percent, square=square)
-    environment.globals.update(statements=statements, by_slide=_by_slide, heading=_heading)
+    environment.globals.update(statements=statements, by_slide=_by_slide)
     page = environment.get_template("page.html").render(
         drafts=drafts,
         cases=list(dict.fromkeys(draft.case for draft in drafts if draft.case)),
         notices=list(dict.fromkeys([NOTICE, *(draft.notice for draft in drafts)])),
-        slides=_read_slides(drafts, [patch for each in supported for patch in each.evidence[:top]], mpp or {}),
+        slides=_read_slides(drafts, [patch for each in supported for patch in each.evidence[:top]]),
         top=top,
     )
     write_text(Path(path), page)
 
 
-def _read_slides(drafts: Sequence[Draft], shown: Sequence[Evidence], mpp: Mapping[Path, float]) -> dict[Path, _Slide]:
+def _read_slides(drafts: Sequence[Draft], shown: Sequence[Evidence]) -> dict[Path, _Slide]:
     names = slide_names(drafts)
+    mpp = {path: value for draft in drafts for path, value in draft.mpp.items()}
     squares: dict[Path, set[Square]] = defaultdict(set)
     for patch in shown:
         squares[patch.slide].update(filter(None, [square(patch)]))
@@ -89,10 +87,6 @@ def _by_slide(statement: Statement) -> dict[Path, list[tuple[int, Evidence]]]:
     for rank, patch in enumerate(statement.evidence, 1):
         groups[patch.slide].append((rank, patch))
     return dict(groups)
-
-
-def _heading(draft: Draft) -> str:
-    return ". ".join(filter(None, [draft.part, draft.label[:1].upper() + draft.label[1:]])) or "Specimen"
 
 
 def _percent(share: float) -> str:

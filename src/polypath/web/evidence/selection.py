@@ -1,11 +1,10 @@
 """What the page and the GeoJSON files both show of drafts: their statements, and their slides by name."""
 
-import os
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from polypath.model.draft import Draft, Evidence, Statement
+from polypath.slides.names import short_names
 
 TOP_PATCHES = 4  # of each statement
 
@@ -23,14 +22,5 @@ def square(evidence: Evidence) -> tuple[int, int, int] | None:
 
 
 def slide_names(drafts: Sequence[Draft]) -> dict[Path, str]:
-    """Name each slide by its file, and by just enough of its folders to tell it from others of that name."""
-    namesakes: dict[str, dict[Path, Path]] = defaultdict(dict)
-    for slide in (slide for draft in drafts for slide in draft.slides):
-        whole = Path(os.path.abspath(slide))  # noqa: PTH100 - a link keeps the name that its user knows
-        namesakes[whole.name.casefold()][slide] = whole
-    names = {}
-    for group in namesakes.values():
-        shared = len(os.path.commonprefix([whole.parent.parts for whole in group.values()]))  # noqa: RUF071
-        for slide, whole in group.items():
-            names[slide] = "/".join(filter(None, (name.strip(":/\\") for name in whole.parts[shared:])))
-    return names
+    """Name the slides of all the drafts."""
+    return short_names(slide for draft in drafts for slide in draft.slides)

@@ -1,0 +1,149 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import polypath
+from polypath.cohort.parts import Part
+from polypath.errors import ModelError, TableError
+from polypath.metrics.text import selection_score
+from polypath.training.loop import Trainer
+from polypath.training.statistics import common_words, deal_folds
+from tests.features.tiny import tiny_encoder, tiny_slide
+from tests.model.tiny import LABEL, tiny_language_model, write_slide
+
+
+def record(folder):
+    return json.loads((folder / "training.json").read_text())
+
+
+def toml(path, config):
+    path.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in config.items()))
+    return path
+
+
+@pytest.fixture
+def short(tiny_config):
+    return tiny_config | {"steps": 10, "validations": 2}
+
+
+@pytest.fixture
+def own_cohort(feature_cohort, tmp_path):
+    return shutil.copytree(feature_cohort.parent, tmp_path / "cohort") / "cohort.csv"
+
+
+def test_the_saved_model_scores_as_its_best_checkpoint_did(trained, feature_cohort, polypath_command, tmp_path):
+    polypath_command(
+        "predict", trained, feature_cohort, "--split", "validation", "--out", tmp_path / "p.csv", check=True
+    )
+    table = pd.read_csv(tmp_path / "p.csv")
+    scores = list(map(selection_score, table.reference, table.prediction.fillna(table.withheld)))
+    assert sum(scores) / len(scores) == pytest.approx(max(record(trained)["checkpoints"].values()))
+    assert min(scores) > 0.9
+
+
+def test_the_folder_has_a_card_and_nothing_of_any_patient(trained):
+    assert "| train | 40 | 40 | 14 | 26 | 0 | 0 | 79 | 474 |" in (trained / "README.md").read_text()
+    assert (trained / "training.png").stat().st_size
+    assert not (trained / "checkpoint.safetensors").exists()
+    assert not [file.name for file in trained.iterdir() if b"secret" in file.read_bytes()]
+
+
+def test_a_word_of_few_patients_is_not_kept():
+    texts = [("a", "adenoma smith")] * 5 + [("b", "adenoma"), ("c", "adenoma")]
+    assert common_words(texts) == ("adenoma",)
+
+
+def test_folds_keep_sites_together():
+    parts = [Part(str(number), "A", (), extras={"site": str(number % 9)}) for number in range(90)]
+    folds = deal_folds(parts, 4)
+    assert folds == folds[:9] * 10
+    assert set(folds) == {0, 1, 2, 3}
+
+
+def test_a_run_resumed_in_a_new_process_gives_the_same_weights(
+    feature_cohort, short, tmp_path, monkeypatch, polypath_command
+):
+    polypath.train(feature_cohort, tmp_path / "whole", config=short)
+    step = Trainer.step
+    monkeypatch.setattr(
+        Trainer, "step", lambda self, number, batch: step(self, number, batch) if number < 7 else sys.exit()
+    )
+    with pytest.raises(SystemExit):
+        polypath.train(feature_cohort, tmp_path / "broken", config=short)
+    assert any("projector" in name for name in load_file(tmp_path / "broken/checkpoint.safetensors"))
+    run = polypath_command(
+        "train", feature_cohort, "--out", tmp_path / "broken", "--config", toml(tmp_path / "c.toml", short)
+    )
+    assert "Resuming at step 5" in run.stderr
+    assert record(tmp_path / "whole")["losses"] == record(tmp_path / "broken")["losses"]
+    for file in ("adapter_model.safetensors", "tissue.safetensors"):
+        torch.testing.assert_close(*(load_file(tmp_path / run / file) for run in ("whole", "broken")), rtol=0, atol=0)
+
+
+def test_two_processes_learn_as_one_with_twice_the_batch(feature_cohort, short, tmp_path):
+    polypath.train(feature_cohort, tmp_path / "one", config=short)
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
+    launch += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1", "-m", "polypath", "train", feature_cohort]
+    config = toml(tmp_path / "c.toml", short | {"batch_size": 4})
+    subprocess.run([*launch, "--out", tmp_path / "two", "--config", config], check=True, timeout=300)
+    assert record(tmp_path / "two")["losses"] == pytest.approx(record(tmp_path / "one")["losses"], rel=1e-3)
+
+
+def test_a_finished_model_is_reused_and_never_overwritten(trained, feature_cohort, tiny_config, tmp_path):
+    before = (trained / "tissue.safetensors").stat().st_mtime_ns
+    polypath.train(feature_cohort, trained, config=tiny_config)
+    with pytest.raises(ModelError, match="other parts or settings"):
+        polypath.train(feature_cohort, trained, config=tiny_config, recipe="paper")
+    assert (trained / "tissue.safetensors").stat().st_mtime_ns == before
+    (tmp_path / "README.md").write_text("mine")
+    with pytest.raises(ModelError, match="other files"):
+        polypath.train(feature_cohort, tmp_path, config=tiny_config)
+
+
+def test_a_part_that_lost_a_slide_is_not_trained_on(own_cohort, short, tmp_path):
+    (own_cohort.parent / "secret1-1.h5").write_text("junk")
+    model = polypath.train(own_cohort, tmp_path / "model", config=short, recipe="paper")
+    assert list(model.left_out) == ["case secret1, part A"]
+    assert "| train | 39 |" in (tmp_path / "model/README.md").read_text()
+
+
+def test_a_leak_is_refused(own_cohort, short, tmp_path):
+    shutil.copy(own_cohort.parent / "secret0-0.h5", own_cohort.parent / "secret51-0.h5")
+    with pytest.raises(TableError, match="secret51"):
+        polypath.train(own_cohort, tmp_path / "model", config=short)
+
+
+def test_the_papers_recipe_refuses_parts_beyond_the_context_before_it_trains(own_cohort, short, tmp_path):
+    write_slide(own_cohort.parent / "secret0-0.h5", patches=200)
+    config = short | {"language_model": tiny_language_model(tmp_path / "small", context=128)}
+    with pytest.raises(ModelError, match=r"case secret0, part A: Its 200 patches .* default recipe"):
+        polypath.train(own_cohort, tmp_path / "model", config=config, recipe="paper")
+
+
+def test_an_unknown_setting_is_refused(feature_cohort, tmp_path):
+    with pytest.raises(ModelError, match=r"c.toml: epoch: .* The keys are"):
+        polypath.train(feature_cohort, tmp_path / "model", config=toml(tmp_path / "c.toml", {"epoch": 3}))
+
+
+def test_from_slide_files_to_a_page(short, tmp_path):
+    rows = [(n, "A", tiny_slide(tmp_path / f"{n}.svs", seed=n), LABEL, "invasive carcinoma.") for n in range(8)]
+    pd.DataFrame(rows, columns=["case", "part", "slide", "label", "finding"]).to_csv(tmp_path / "c.csv", index=False)
+    config = short | {"steps": 40, "encoder": str(tiny_encoder(tmp_path / "encoder"))}
+    model = polypath.train(tmp_path / "c.csv", tmp_path / "model", features=tmp_path / "features", config=config)
+    draft = model.report([tmp_path / "0.svs", tmp_path / "1.svs"], label=LABEL, features=tmp_path / "features")
+    polypath.write_page([draft], tmp_path / "page.html")
+    assert (draft.finding, draft.patches) == ("invasive carcinoma.", 4)
+    assert "data:image/jpeg" in (tmp_path / "page.html").read_text()
+
+
+def test_the_experiment_runs_on_real_models(feature_cohort, tiny_config, tmp_path):
+    table = polypath.experiment(feature_cohort, tmp_path, config=tiny_config).predictions
+    right = (table.prediction == table.reference).groupby(table.method).mean()
+    assert right["polypath"] == 1 > right["shuffled"]
+    assert {"polypath-paper", "ss-random", "ss-llm", "label-only", "retrieval"} <= set(right.index)
