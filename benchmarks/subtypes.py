@@ -37,9 +37,8 @@ def check_confidence(table):
     print(f"subtype error {errors.mean():.3f}; in the more confident half {errors.iloc[len(errors) // 2 :].mean():.3f}")
     given = table[table.prediction != ""]
     gaps = given.confidence.to_numpy() - list(map(agree, given.reference, given.text))
-    print(
-        f"calibration error over 10 equal bins {sum(abs(part.sum()) for part in np.array_split(gaps, 10)) / len(gaps):.3f}"
-    )
+    error = sum(abs(each.sum()) for each in np.array_split(gaps, 10)) / len(gaps)
+    print(f"calibration error over 10 equal bins {error:.3f}")
     print(f"declined {1 - len(given) / len(table):.3f}")
 
 

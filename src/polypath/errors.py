@@ -17,6 +17,10 @@ class FeatureError(PolyPathError):
     """A feature file is damaged, or does not fit the model."""
 
 
+class MixedFeaturesError(FeatureError):
+    """Features come from another encoder, or another scale, than those that they must go with."""
+
+
 class ModelError(PolyPathError):
     """A model cannot be loaded, trained, or run on this input."""
 

@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 
 import polypath
 from polypath.cohort.parts import Part
-from polypath.errors import ModelError, TableError
+from polypath.errors import FeatureError, ModelError, TableError
 from polypath.metrics.text import selection_score
 from polypath.training.loop import Trainer
 from polypath.training.statistics import common_words, deal_folds
@@ -111,6 +111,12 @@ def test_a_part_that_lost_a_slide_is_not_trained_on(own_cohort, short, tmp_path)
     model = polypath.train(own_cohort, tmp_path / "model", config=short, recipe="paper")
     assert list(model.left_out) == ["case secret1, part A"]
     assert "| train | 39 |" in (tmp_path / "model/README.md").read_text()
+
+
+def test_a_cohort_of_two_encoders_is_refused(own_cohort, short, tmp_path):
+    write_slide(own_cohort.parent / "secret7-0.h5", seed=999, encoder="other")
+    with pytest.raises(FeatureError, match=r"secret7-0.h5: .*'other'"):
+        polypath.train(own_cohort, tmp_path / "model", config=short)
 
 
 def test_a_leak_is_refused(own_cohort, short, tmp_path):

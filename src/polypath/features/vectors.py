@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from polypath.errors import FeatureError
+from polypath.errors import MixedFeaturesError
 
 SCALE_TOLERANCE = 0.2  # scanners that all say 40X range from 0.228 to 0.265 µm/px
 
@@ -46,7 +46,7 @@ class FeatureSpace(BaseModel):
     def require(self, other: Self, name: str) -> None:
         """Refuse the features called `name` unless they lie in this space, and say what differs."""
         if other != self and (differences := "; ".join(self._differences(other))):
-            raise FeatureError(f"{name}: its features {differences}. Make them as the model's others were made.")
+            raise MixedFeaturesError(f"{name}: its features {differences}. Make them as the model's others were made.")
 
     def _differences(self, other: Self) -> Iterator[str]:
         if not other.width:  # a blank slide, for which some tools record nothing

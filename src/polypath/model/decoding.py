@@ -86,7 +86,7 @@ def _advance(
 ) -> tuple[list[int], list[tuple[int, Candidate]]]:
     """Extend each sequence's beams by a token, and give those that go on, with the rows that they came from."""
     best = logits.log_softmax(-1).topk(beams)
-    options = defaultdict(list)
+    options: dict[int, list[tuple[float, int, int]]] = defaultdict(list)
     for row, (scores, tokens) in enumerate(zip(best.values.tolist(), best.indices.tolist(), strict=True)):
         owner, candidate = rows[row]
         options[owner] += [(candidate.log_probability + s, row, t) for s, t in zip(scores, tokens, strict=True)]

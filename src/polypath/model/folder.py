@@ -25,7 +25,7 @@ def save_network(network: Network, folder: Path) -> None:
     """Write the folder. The settings go last, so a folder that has them is whole."""
     config = copy.copy(network.language.peft_config["default"])
     config.base_model_name_or_path = network.settings.language_model  # not the path of this machine's copy
-    config.save_pretrained(folder)
+    config.save_pretrained(str(folder))
     write_tensors(folder / ADAPTER, _adapter(network))
     write_tensors(folder / TISSUE, _tissue(network))
     write_text(folder / SETTINGS, network.settings.model_dump_json(indent=2))

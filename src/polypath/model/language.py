@@ -22,7 +22,7 @@ def load_language_model(name: str, dtype: torch.dtype | None = None) -> tuple[An
     try:
         config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
         multimodal = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
-        kind = transformers.AutoModelForImageTextToText if multimodal else transformers.AutoModelForCausalLM
+        kind: Any = transformers.AutoModelForImageTextToText if multimodal else transformers.AutoModelForCausalLM
         model, report = kind.from_pretrained(
             folder, dtype=dtype or hardware.fast_dtype(device), use_safetensors=True, output_loading_info=True
         )

@@ -57,7 +57,7 @@ class Checkpoint:
         self.scores = {int(step): score for step, score in saved["scores"].tolist()}
 
     def _tensors(self) -> dict[str, Tensor]:
-        tensors = {}
+        tensors: dict[str, Tensor] = {}
         for name, weight in self._weights.items():
             tensors |= {f"now/{name}": weight, f"best/{name}": self._best[name]}
             tensors |= {f"{key}/{name}": self._optimizer.state[weight][key] for key in _ADAM}

@@ -9,7 +9,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from polypath.cohort.parts import Part
-from polypath.errors import FeatureError
+from polypath.errors import FeatureError, MixedFeaturesError
 from polypath.features.embedding import Embedded
 from polypath.features.store import read_features
 from polypath.features.vectors import FeatureSpace
@@ -45,6 +45,8 @@ class Archive:
                 try:
                     sizes.append(len(self.read(part)))
                     kept.append(part)
+                except MixedFeaturesError:  # which of the two kinds is meant is not ours to guess
+                    raise
                 except FeatureError as error:
                     lost[part.name] = str(error)
                 advance(1)

@@ -1,6 +1,7 @@
 """Fitting the scout to the words of the findings, and a stand-in for each fold that has not seen that fold."""
 
 import logging
+import math
 from dataclasses import dataclass
 from itertools import islice
 
@@ -94,7 +95,8 @@ class _Fitter:
         offsets = [self.centre @ held_out[index].peak for index in self.sample]
         scores, truths = torch.stack(peaks) - torch.stack(offsets), self._texts(self.sample)[0]
         correlation = functional.cosine_similarity(scores - scores.mean(0), truths - truths.mean(0), dim=0)
-        return correlation * (correlation > 2 / len(self.sample) ** 0.5)  # beyond chance
+        chance = 2 / math.sqrt(len(self.sample))
+        return correlation.where(correlation > chance, 0)
 
     def _loss(self, batch: list[int], peak: Tensor, label: Tensor, bias: Tensor, generator: torch.Generator) -> Tensor:
         truths, labels = self._texts(batch)

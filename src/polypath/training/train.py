@@ -99,7 +99,8 @@ def _embed(parts: Sequence[Part], store: Path | None, preset: str | None, option
 
 
 def _readable(parts: Sequence[Part], archive: Archive) -> tuple[dict[str, Examples], dict[str, str]]:
-    splits, left_out = {}, {}
+    splits: dict[str, Examples] = {}
+    left_out: dict[str, str] = {}
     for name, fewest in (("train", FEWEST_PATIENTS), ("validation", 1)):
         splits[name], lost = archive.check([part for part in parts if part.split == name])
         left_out |= lost
@@ -142,7 +143,7 @@ def _settings(
         recipe=recipe,
         single_slide=single_slide,
         seed=options.seed,
-        most_tokens=0,
+        most_tokens=0,  # set once the tokenizer is loaded
         words=tuple(sorted({*words, *label_words})) if words else (),
         label_words=label_words,
         caution=options.caution,

@@ -1,6 +1,6 @@
 """Scoring a network on the validation parts, and calibrating its confidence there."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.optimize import minimize
@@ -30,7 +30,9 @@ def checkpoint_score(pairs: Sequence[tuple[str, Written]]) -> float:
 
 def scores(pairs: Sequence[tuple[str, Written]]) -> dict[str, float]:
     """Give each measure's mean, by name."""
-    measures = {"ROUGE-L": rouge_l, **({"METEOR": meteor} if has_wordnet() else {}), "Same diagnostic terms": agree}
+    measures: dict[str, Callable[[str, str], float]] = {"ROUGE-L": rouge_l, "METEOR": meteor, "Same terms": agree}
+    if not has_wordnet():
+        del measures["METEOR"]
     return {
         name: float(np.mean([measure(reference, written.finding) for reference, written in pairs]))
         for name, measure in measures.items()
