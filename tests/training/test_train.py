@@ -66,6 +66,11 @@ def test_folds_keep_sites_together():
     assert set(folds) == {0, 1, 2, 3}
 
 
+def test_folds_do_not_follow_a_cycle_in_the_table():
+    folds = deal_folds([Part(str(number), "A", ()) for number in range(64)], 4)
+    assert all(len(set(folds[start::4])) > 2 for start in range(4))
+
+
 def test_a_run_resumed_in_a_new_process_gives_the_same_weights(
     feature_cohort, short, tmp_path, monkeypatch, polypath_command
 ):

@@ -15,7 +15,7 @@ from polypath.training.train import train
 log = logging.getLogger(__name__)
 
 CAUTION = "This is the demo's model. It knows only drawn slides, and nothing of real tissue."
-CONFIG = {"steps": 100, "validations": 2, "caution": CAUTION}
+CONFIG = {"validations": 2, "caution": CAUTION}
 
 
 @dataclass(frozen=True)

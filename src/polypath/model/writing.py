@@ -65,6 +65,8 @@ def _terms() -> TermList:
 
 def _choose(network: Network, tissue: Tissue, label: str, candidates: list[Candidate]) -> Written:
     texts = [(network.decode(candidate.tokens), candidate) for candidate in candidates]
+    # The label, written again, is no finding.
+    texts = [pair for pair in texts if not label or plain_label(pair[0]) != plain_label(label)] or [("", candidates[0])]
     sound = [(text, candidate) for text, candidate in texts if not _fault(text, candidate)]
     fault = _fault(*texts[0])
     weighed = texts[:1] if fault else sound

@@ -1,5 +1,6 @@
 """What one pass over the training parts tells: the spread of their patches, their words, and their sites' quirks."""
 
+import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -31,9 +32,12 @@ def common_words(texts: Iterable[tuple[str, str]]) -> tuple[str, ...]:
 
 def deal_folds(parts: Sequence[Part], folds: int) -> list[int]:
     """Deal parts into folds by site, where there are enough sites, and else by patient."""
-    groups = sites(parts) or [part.person for part in parts]
+    people = [part.person for part in parts]
+    groups = sites(parts) or people
+    # Dealt in the table's order, a table that cycles through its diagnoses would put each in one fold.
+    order = sites(parts) or random.Random(0).sample(people, len(people))
     sizes, fold_of = [0] * folds, {}
-    for group, size in Counter(groups).most_common():
+    for group, size in Counter(order).most_common():
         fold_of[group] = sizes.index(min(sizes))
         sizes[fold_of[group]] += size
     return [fold_of[group] for group in groups]
