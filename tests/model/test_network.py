@@ -4,6 +4,7 @@ import transformers
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from polypath import hardware
 from polypath.errors import ModelError
 from polypath.features.vectors import EncoderSettings, FeatureSpace, SlideFeatures
 from polypath.model.decoding import _search, write
@@ -57,8 +58,9 @@ def test_patches_come_at_the_scale_of_text_and_the_first_still_counts(network):
     assert 0.1 < example.tokens[1:101].std() / example.tokens[101:].std() < 3
 
 
-def test_half_precision_does_not_overflow(tmp_path):
-    network = tiny_network(tiny_language_model(tmp_path, "gemma3"), dtype=torch.bfloat16)
+def test_half_precision_does_not_overflow(tmp_path, monkeypatch):
+    monkeypatch.setattr(hardware, "fast_dtype", lambda device: torch.bfloat16)
+    network = tiny_network(tiny_language_model(tmp_path, "gemma3"), float32=False)
     exact = tiny_network(str(tmp_path))
     assert network.loss([lesson(network, 50)]).item() == pytest.approx(exact.loss([lesson(exact, 50)]).item(), rel=0.05)
 

@@ -10,6 +10,12 @@ def test_a_finding_is_cut_into_statements():
     assert statements(finding) == ["carcinoma, 2.5 cm.", "high-grade dysplasia", "no h. pylori.", "margins clear"]
 
 
+@pytest.mark.parametrize("finding", ["Negative for\ncarcinoma.", "Carcinoma - not identified.", "1. No carcinoma."])
+def test_no_cut_turns_a_denial_into_a_statement(finding):
+    (statement,) = statements(finding)
+    assert "carcinoma" not in affirmed(statement)
+
+
 def test_a_denied_word_is_not_affirmed():
     words = affirmed("Tubular adenoma; negative for carcinoma.")
     assert "adenoma" in words

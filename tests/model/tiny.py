@@ -41,12 +41,12 @@ def tiny_language_model(folder, family="llama", context=65_536):
     return str(folder)
 
 
-def tiny_network(language_model, recipe="paper", dtype=torch.float32, **settings):
+def tiny_network(language_model, recipe="paper", **settings):
     """An untrained network whose adapters already have an effect."""
     space = FeatureSpace(width=WIDTH)
-    settings = {"space": space, "most_tokens": 8, "words": ("benign", "carcinoma")} | settings
+    settings = {"space": space, "most_tokens": 8, "float32": True, "words": ("benign", "carcinoma")} | settings
     torch.manual_seed(0)
-    network = Network(ModelSettings(language_model=language_model, recipe=RECIPES[recipe], **settings), dtype)
+    network = Network(ModelSettings(language_model=language_model, recipe=RECIPES[recipe], **settings))
     for name, weight in network.named_parameters():
         if "lora_B" in name:
             torch.nn.init.normal_(weight, std=0.05)

@@ -13,7 +13,7 @@ from polypath.cohort.parts import Part
 from polypath.errors import FeatureError, ModelError, TableError
 from polypath.metrics.text import selection_score
 from polypath.training.loop import Trainer
-from polypath.training.statistics import common_words, deal_folds
+from polypath.training.statistics import common_words, deal_folds, sites
 from tests.features.tiny import tiny_encoder, tiny_slide
 from tests.model.tiny import LABEL, tiny_language_model, write_slide
 
@@ -64,6 +64,11 @@ def test_folds_keep_sites_together():
     folds = deal_folds(parts, 4)
     assert folds == folds[:9] * 10
     assert set(folds) == {0, 1, 2, 3}
+
+
+def test_a_column_of_anatomical_sites_is_not_taken_for_hospitals():
+    parts = [Part(str(n), "A", (), f"organ{n}, biopsy", extras={"site": f"Organ{n}"}) for n in range(9)]
+    assert sites(parts) == []
 
 
 def test_folds_do_not_follow_a_cycle_in_the_table():

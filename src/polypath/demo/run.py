@@ -7,6 +7,7 @@ from pathlib import Path
 from polypath.cohort.cohort import read_cohort
 from polypath.cohort.parts import Part
 from polypath.demo.cohort import draw_cohort
+from polypath.errors import PolyPathError
 from polypath.evaluation.methods.controls import with_other_slides
 from polypath.files import StrPath, write_text
 from polypath.model.draft import Draft, drafts_json
@@ -15,6 +16,7 @@ from polypath.training.train import train
 log = logging.getLogger(__name__)
 
 CAUTION = "This is the demo's model. It knows only drawn slides, and nothing of real tissue."
+NOTE = "about-this-demo.txt"
 CONFIG = {"validations": 2, "caution": CAUTION}
 
 
@@ -30,8 +32,11 @@ class DemoResult:
 
 
 def run_demo(folder: StrPath = "polypath-demo") -> DemoResult:
-    """Run the whole job with the `small` preset. A second run reuses what the first one made."""
+    """Run the whole job with the `small` preset. A second run reuses the first one's features and model."""
     folder = Path(folder)
+    if not (folder / NOTE).exists() and any(folder.glob("[!.]*")):
+        raise PolyPathError(f"{folder} holds other files, which the demo might overwrite. Name a new folder.")
+    write_text(folder / NOTE, "`polypath demo` made this folder. Its slides are drawn, and it is safe to delete.\n")
     log.info("Drawing slides in %s.", folder)
     cohort = draw_cohort(folder)
     log.info("Embedding them and training a model; this takes a few minutes.")

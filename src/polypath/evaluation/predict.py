@@ -81,6 +81,8 @@ def predict(
 def _select(parts: Sequence[Part], split: str | None, cohort: StrPath) -> list[Part]:
     name = (split or "test").strip().lower()
     if name == "all" or (split is None and not any(part.split for part in parts)):
+        if split is None and any(part.finding for part in parts):
+            log.warning("%s has no splits, so every part is drafted. Do not score those that were trained on.", cohort)
         return list(parts)
     if chosen := [part for part in parts if part.split == name]:
         if unplaced := sum(not part.split for part in parts):

@@ -11,7 +11,8 @@ from torch import Tensor
 from polypath.model.network import Network, Prompt
 
 MOST_ROWS = 256  # beams decoded together
-MOST_CACHED_TOKENS = 16_384  # bounds the memory of their keys and values, and the size of a padding mask
+MOST_CACHED_TOKENS = 32_768  # bounds the memory of their keys and values
+LONGEST_PADDED = 2048  # padding needs a square mask
 HOPELESS = math.log(30)  # a beam this many times less likely than the best would not sway the consensus
 
 
@@ -29,17 +30,18 @@ def write(network: Network, sequences: Sequence[Prompt], beams: int) -> list[lis
     """Give each sequence's likeliest texts, the best first. One beam is greedy decoding."""
     written: dict[int, list[Candidate]] = {}
     with network.precision():
-        for batch in _batches([len(sequence.tokens) for sequence in sequences], beams):
+        for batch in _batches([len(sequence.tokens) for sequence in sequences], beams, network.settings.most_tokens):
             written.update(zip(batch, _search(network, [sequences[index] for index in batch], beams), strict=True))
     return [written[index] for index in range(len(sequences))]
 
 
-def _batches(lengths: list[int], beams: int) -> Iterator[list[int]]:
+def _batches(lengths: list[int], beams: int, most_tokens: int) -> Iterator[list[int]]:
     """Group sequences of like length. A long one goes alone, where attention needs no mask."""
     batch: list[int] = []
     for index in sorted(range(len(lengths)), key=lengths.__getitem__):
         rows, length = (len(batch) + 1) * beams, lengths[index]
-        if batch and (rows > MOST_ROWS or rows * length > MOST_CACHED_TOKENS or length > 1.25 * lengths[batch[0]] + 8):
+        full = rows > MOST_ROWS or rows * (length + most_tokens) > MOST_CACHED_TOKENS or length > LONGEST_PADDED
+        if batch and (full or length > 1.25 * lengths[batch[0]] + 8):
             yield batch
             batch = []
         batch.append(index)

@@ -5,7 +5,6 @@ import json
 from pathlib import Path
 
 import peft
-import torch
 from pydantic import ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
@@ -31,9 +30,9 @@ def save_network(network: Network, folder: Path) -> None:
     write_text(folder / SETTINGS, network.settings.model_dump_json(indent=2))
 
 
-def load_network(folder: Path, language_model: str | None = None, dtype: torch.dtype | None = None) -> Network:
+def load_network(folder: Path, language_model: str | None = None) -> Network:
     """Build the network that a folder holds. `language_model` says where its base weights are now."""
-    network = Network(read_settings(folder), dtype, language_model)
+    network = Network(read_settings(folder), language_model)
     peft.set_peft_model_state_dict(network.language, read_tensors(folder / ADAPTER, _adapter(network)))
     network.load_state_dict(read_tensors(folder / TISSUE, _tissue(network)), strict=False)
     return network

@@ -122,6 +122,8 @@ class Model:
                     f"Its label has over {MOST_LABEL_CHARACTERS:,} characters. Give site and procedure alone."
                 )
             tissue = read_tissue(part, embedded, self.settings.space, self.settings.recipe, self.settings.seed)
+            if self.settings.single_slide and len(tissue.slides) > 1:
+                raise ModelError("This model reads one slide at a time. Give it one, or use a multi-slide model.")
             self.network.require_room(len(tissue), draft.label)
         except PolyPathError as error:
             return _Ready(draft.model_copy(update={"reason": str(error)}), None)
@@ -133,6 +135,8 @@ class Model:
             yield f"{draft.slides[place].name}: no tissue was found on this slide."
         if unread := len(draft.slides) - len(tissue.blank) - len(tissue.slides):
             yield f"The paper's recipe reads a sample of {len(tissue.slides)} slides; {unread} were left unread."
+        if not draft.label and self.settings.label_words:
+            yield "The model wrote the label too. The finding and its confidence take that label to be right."
         site = draft.label.partition(",")[0]  # a shared word for the procedure says nothing
         if site and not affirmed(site) & set(self.settings.label_words):
             yield f"The model was trained on no label like '{draft.label}'."

@@ -37,11 +37,10 @@ class Prompt:
 class Network(nn.Module):
     """One model for both recipes. The sequence is: start, tissue, label, end, finding, end."""
 
-    def __init__(
-        self, settings: ModelSettings, dtype: torch.dtype | None = None, base_folder: str | None = None
-    ) -> None:
+    def __init__(self, settings: ModelSettings, base_folder: str | None = None) -> None:
         super().__init__()
         self.settings = settings
+        dtype = torch.float32 if settings.float32 else None
         base, self.tokenizer = load_language_model(base_folder or settings.language_model, dtype)
         self.device, self.dtype = base.device, base.dtype
         self.context: int = base.config.max_position_embeddings

@@ -52,6 +52,7 @@ class ModelSettings(_Settings):
     recipe: Recipe
     single_slide: bool = False
     seed: int = 0
+    float32: bool = False  # trained and scored so, even where bfloat16 is faster
     most_tokens: int  # a text that runs longer is cut off
     words: tuple[str, ...] = ()  # what the scout looks for; each was written of several patients
     label_words: tuple[str, ...] = ()

@@ -6,13 +6,17 @@ from functools import lru_cache
 from polypath.metrics.negation import clauses, denied
 
 _WORD = re.compile(r"[^\W_]+")
-# After a full stop, but not that of "h. pylori"; at a semicolon, a dash that starts an item, or a new line.
-_STATEMENT_END = re.compile(r"(?<=\.)(?<!\b[a-zA-Z]\.)\s+(?:-\s*)?|;\s*|\s+-\s+|\s*\n\s*(?:-\s*)?")
+# After a full stop, but not that of "h. pylori"; at a semicolon; or where an item starts. A wrapped line runs on, and
+# so does "carcinoma - not identified".
+_STATEMENT_END = re.compile(
+    r"(?<=\.)(?<!\b[a-z]\.)\s+(?:-\s*)?|;\s*|\n\s*-\s*|\s-\s+(?!not?\b|absent|none|negative)|\n(?=[^\n:]{1,60}:)",
+    re.IGNORECASE,
+)
 
 
 def statements(finding: str) -> list[str]:
     """Cut a finding into the statements that a reader would check one by one."""
-    return [text.strip() for text in _STATEMENT_END.split(finding) if _WORD.search(text)]
+    return [text.strip() for text in _STATEMENT_END.split(finding) if any(map(str.isalpha, text))]
 
 
 @lru_cache(maxsize=1 << 16)

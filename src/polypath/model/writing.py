@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import torch
@@ -45,11 +45,14 @@ def write_findings(network: Network, tissues: Sequence[Tissue], labels: Sequence
     unlabelled = [index for index, label in enumerate(labels) if not label]
     guesses = write(network, [network.sequence(tissues[index], "", []) for index in unlabelled], beams=1)
     for index, (guess, *_) in zip(unlabelled, guesses, strict=True):
-        labels[index] = network.decode(guess.tokens) if guess.finished else ""
+        labels[index] = network.decode(guess.tokens)
+    cut_off = {index for index, (guess, *_) in zip(unlabelled, guesses, strict=True) if not guess.finished}
     parts = list(zip(tissues, labels, strict=True))
     sequences = [network.sequence(tissue, label, network.encode(plain_label(label))) for tissue, label in parts]
     written = write(network, sequences, network.settings.recipe.beams)
-    return [_choose(network, *part, candidates) for part, candidates in zip(parts, written, strict=True)]
+    chosen = [_choose(network, *part, candidates) for part, candidates in zip(parts, written, strict=True)]
+    fault = "The model's label was cut off before its end. Give the label."
+    return [replace(text, fault=fault) if index in cut_off else text for index, text in enumerate(chosen)]
 
 
 def agree(first: str, second: str) -> bool:

@@ -95,7 +95,7 @@ class _Fitter:
         offsets = [self.centre @ held_out[index].peak for index in self.sample]
         scores, truths = torch.stack(peaks) - torch.stack(offsets), self._texts(self.sample)[0]
         correlation = functional.cosine_similarity(scores - scores.mean(0), truths - truths.mean(0), dim=0)
-        chance = 2 / math.sqrt(len(self.sample))
+        chance = 3 / math.sqrt(len(self.sample))
         return correlation.where(correlation > chance, 0)
 
     def _loss(self, batch: list[int], peak: Tensor, label: Tensor, bias: Tensor, generator: torch.Generator) -> Tensor:
@@ -154,4 +154,4 @@ def _peaks(patches: Tensor, maps: Tensor) -> Tensor:
     if len(patches) > maps.shape[1]:
         with torch.no_grad():
             patches = patches[(patches @ maps).argmax(0).unique()]
-    return (patches @ maps).amax(0)
+    return (patches @ maps).max(0).values  # unlike amax, this keeps no scores for the gradient

@@ -44,9 +44,10 @@ def deal_folds(parts: Sequence[Part], folds: int) -> list[int]:
 
 
 def sites(parts: Sequence[Part]) -> list[str]:
-    """Give each part's site, if the cohort has enough of them to learn how sites differ."""
+    """Give each part's hospital or lab, if the cohort has enough of them to learn how they differ."""
     names = [part.extras.get("site", "") for part in parts]
-    return names if all(names) and len(set(names)) >= 8 else []
+    anatomical = sum(name.casefold() in part.label.casefold() for name, part in zip(names, parts, strict=True))
+    return names if all(names) and len(set(names)) >= 8 and anatomical < len(parts) / 2 else []
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,10 @@ def _parts(cohort: StrPath | Sequence[Part], seed: int) -> list[Part]:
     """Give the training and validation parts, once it is sure that nothing leaks."""
     named = isinstance(cohort, str | os.PathLike)
     parts = read_cohort(cohort) if isinstance(cohort, str | os.PathLike) else cohort
+    if not all(part.split for part in parts):
+        log.info(
+            "Splitting the cohort. To score unseen parts alone, record that with `polypath split --seed %d`.", seed
+        )
     try:
         parts = [part for part in assign_splits(parts, seed) if part.split != "test"]
         if unwritten := [part.name for part in parts if not part.finding]:
@@ -121,11 +125,11 @@ def _language_model(folder: Path, archive: Archive, preset: str | None, options:
     """Take the one that is named, else follow the records of this run or of the features, else the hardware."""
     if named := options.language_model:
         return str(Path(named).expanduser().absolute()) if Path(named).expanduser().is_dir() else named
-    if preset is None and (folder / RECORD).is_file():
-        return str(json.loads((folder / RECORD).read_bytes())["language_model"])
+    if preset is None and (recorded := _earlier_run(folder).get("language_model")):
+        return str(recorded)
     by_encoder = {each.encoder: each.name for each in PRESETS.values()}
-    recorded = by_encoder.get(archive.space.settings.encoder) if archive.space.settings else None
-    return choose_preset(preset or recorded).language_model
+    suited = by_encoder.get(archive.space.settings.encoder) if archive.space.settings else None
+    return choose_preset(preset or suited).language_model
 
 
 def _settings(
@@ -143,11 +147,19 @@ def _settings(
         recipe=recipe,
         single_slide=single_slide,
         seed=options.seed,
+        float32=options.float32,
         most_tokens=0,  # set once the tokenizer is loaded
         words=tuple(sorted({*words, *label_words})) if words else (),
         label_words=label_words,
         caution=options.caution,
     )
+
+
+def _earlier_run(folder: Path) -> dict[str, Any]:
+    """Read the record of a run in this folder, unless it failed before it had saved anything."""
+    if (folder / RECORD).is_file() and any((folder / name).exists() for name in (CHECKPOINT, SETTINGS)):
+        return dict(json.loads((folder / RECORD).read_bytes()))
+    return {}
 
 
 def _claim(
@@ -160,14 +172,15 @@ def _claim(
         for index, part in enumerate(examples.parts)
     ]
     batch = {"batch_size": options.batch_size * processes()}
-    inputs = digest(settings.model_dump_json(), options.model_copy(update=batch).model_dump_json(), data)
+    inputs = digest(
+        settings.model_dump_json(exclude={"float32"}), options.model_copy(update=batch).model_dump_json(), data
+    )
     record = {"inputs": inputs, "language_model": settings.language_model, "config": options.model_dump()}
-    begun = (folder / RECORD).is_file()
-    earlier = json.loads((folder / RECORD).read_bytes())["inputs"] if begun else None
+    earlier = _earlier_run(folder).get("inputs")
     contents = [path for path in folder.glob("[!.]*") if path.name != RECORD]
     wait_for_all()
     if earlier != inputs and contents:
-        holds = "a model of other parts or settings" if begun else "other files"
+        holds = "a model of other parts or settings" if earlier else "other files"
         raise ModelError(f"{folder} already holds {holds}. Give --out a new folder, or delete this one.")
     if rank() == 0 and earlier != inputs:
         write_text(folder / RECORD, json.dumps(record, indent=2))
@@ -184,7 +197,7 @@ def _fit(
     steps = options.total_steps(len(splits["train"]), processes())  # by parts, so single slides get the same budget
     training, held_out = (each.single_slides() if settings.single_slide else each for each in splits.values())
     torch.manual_seed(options.seed)
-    network = Network(settings, torch.float32 if options.float32 else None)
+    network = Network(settings)
     _size_texts(network, [training, held_out])
     scouts = _study_features(network, training, held_out, options.seed)
     sample = held_out.sample(options.validation_parts, options.seed)
