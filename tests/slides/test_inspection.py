@@ -46,7 +46,7 @@ def test_bad_slides_stop_no_other_and_no_header_or_label_gets_out(tmp_path, poly
         assert name in run.stderr
     assert SECRET not in run.stdout + run.stderr
     pictures = [path for path in overlays.rglob("*") if path.is_file()]
-    assert sorted(map(str, pictures)) == [each["overlay"] for each in found if each["overlay"]]
+    assert sorted(map(str, pictures)) == sorted(each["overlay"] for each in found if each["overlay"])
     for path in pictures:
         assert SECRET.encode() not in path.read_bytes()
         assert np.asarray(Image.open(path))[..., 1].min() > 0

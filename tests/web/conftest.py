@@ -1,4 +1,5 @@
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -50,7 +51,10 @@ def start_polypath():
 
     def start(*arguments):
         command = [sys.executable, "-m", "polypath", *map(str, arguments)]
+        # A test run that was started in the background would pass on its deafness to Ctrl+C.
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
         processes.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+        signal.signal(signal.SIGINT, before)
         return processes[-1], processes[-1].stdout.readline().split()[-1]
 
     yield start
