@@ -172,9 +172,7 @@ def _claim(
         for index, part in enumerate(examples.parts)
     ]
     batch = {"batch_size": options.batch_size * processes()}
-    inputs = digest(
-        settings.model_dump_json(exclude={"float32"}), options.model_copy(update=batch).model_dump_json(), data
-    )
+    inputs = digest(settings.model_dump_json(), options.model_copy(update=batch).model_dump_json(), data)
     record = {"inputs": inputs, "language_model": settings.language_model, "config": options.model_dump()}
     earlier = _earlier_run(folder).get("inputs")
     contents = [path for path in folder.glob("[!.]*") if path.name != RECORD]
