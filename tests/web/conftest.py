@@ -1,3 +1,4 @@
+import random
 import shutil
 import signal
 import subprocess
@@ -9,7 +10,7 @@ import polypath
 from polypath.web.server import running
 from polypath.web.study.serving import study_sites
 from polypath.web.study.store import Study
-from tests.web.studies import write_archive
+from tests.web.studies import PATIENCE, Proxy, write_archive
 
 QUIET_CHROMIUM = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update "
@@ -31,16 +32,24 @@ def archive(drawn_archive, tmp_path):
 
 
 @pytest.fixture
-def study(archive):
+def study(archive, monkeypatch):
+    chance = random.Random(0)
+    monkeypatch.setattr(random, "SystemRandom", lambda: chance)  # the raters' orders are the same in every run
     path = archive / "study.sqlite"
     polypath.create_study(archive / "cohort.csv", archive / "predictions.csv", path, raters=["one", "two"], parts=3)
     return path
 
 
 @pytest.fixture
-def links(study):
+def proxy():
+    return Proxy()
+
+
+@pytest.fixture
+def links(study, proxy):
     """The study's links, while it is served."""
-    with running(study_sites(Study(study))) as url:
+    sites = {secret: proxy.before(site) for secret, site in study_sites(Study(study)).items()}
+    with running(sites) as url:
         yield polypath.study_links(study, url)
 
 
@@ -70,7 +79,7 @@ def chromium():
     program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if not program:
         pytest.skip("needs chromium on PATH")
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=QUIET_CHROMIUM.split())
 
@@ -80,15 +89,15 @@ def visit(chromium):
     """Open a link in a new browser profile. No page may throw, or ask any other server for anything."""
     pages = []
 
-    def open_page(link, prepare=lambda page: None):
+    def open_page(link):
         page = chromium.new_page(viewport={"width": 1280, "height": 720}, reduced_motion="reduce")
         page.origin, page.addresses, page.errors, page.exceptions = "/".join(link.split("/")[:3]) + "/", [], [], []
         page.on("request", lambda request: page.addresses.append(request.url.removeprefix("blob:")))
         page.on("console", lambda message: message.type == "error" and page.errors.append(message.text))
         page.on("pageerror", lambda error: page.exceptions.append(error))
         page.on("dialog", lambda dialog: dialog.accept())
+        page.set_default_timeout(PATIENCE * 1000)
         pages.append(page)
-        prepare(page)
         page.goto(link)
         return page
 

@@ -2,14 +2,18 @@
 
 import csv
 import http.client
+import io
 import json
+import time
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import numpy as np
+from PIL import Image
 
 from polypath.demo.svs import write_svs
 
+PATIENCE = 120  # seconds; only a test that fails waits so long
 MARKUP = '<img src=x onerror="hacked=1"> & <b>bold</b>'
 PARTS = {  # case: label, original, and the texts of the two methods
     "S24-melanoma": ("skin, excision", "- MELANOMA\n- Margins  free", "nevus.", "Seborrheic keratosis"),
@@ -47,10 +51,34 @@ def write_archive(folder):
     write_csv(folder / "predictions.csv", predictions)
 
 
+class Proxy:
+    """Stands before a site, and answers some paths in its place.
+
+    Playwright's `page.route` cannot do this job: Chromium starts and stops intercepting a moment after it says so.
+    """
+
+    def __init__(self):
+        self.faults = {}  # a piece of a path, and an iterator of its answers
+
+    def before(self, site):
+        async def app(scope, receive, send):
+            answers = (next(each, None) for piece, each in list(self.faults.items()) if piece in scope["path"])
+            await (next(answers, None) or site)(scope, receive, send)
+
+        return app
+
+
+def expect_slide(page, test):
+    """Wait until the slide's pixels on screen pass a test: a canvas is drawn some frames after its page changes."""
+    end = time.monotonic() + PATIENCE
+    while not test(np.asarray(Image.open(io.BytesIO(page.locator("#slide").screenshot())).convert("RGB"), int)):
+        assert time.monotonic() < end, "the slide on screen is not as expected"
+
+
 def ask(url, changes=None):
     """GET an address exactly as written, or PATCH it with changes."""
     address = urlsplit(url)
-    connection = http.client.HTTPConnection(address.netloc, timeout=30)
+    connection = http.client.HTTPConnection(address.netloc, timeout=PATIENCE)
     method, body = ("GET", None) if changes is None else ("PATCH", json.dumps(changes))
     connection.request(method, address.path, body, {"Content-Type": "application/json"})
     response = connection.getresponse()

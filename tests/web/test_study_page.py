@@ -1,16 +1,16 @@
 """The study in real Chromium."""
 
 import csv
-import io
+from itertools import repeat
 from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
-from PIL import Image
 from playwright.sync_api import expect
+from starlette.responses import HTMLResponse, JSONResponse, Response
 
 import polypath
-from tests.web.studies import MARKUP, TELLTALES
+from tests.web.studies import MARKUP, TELLTALES, expect_slide
 
 SCORES = {"Melanoma": 5, "Nevus": 1, "Seborrheic": 2, "Tubular": 4, "Chronic": 5, "<img": 1, "Normal": 3}
 
@@ -143,43 +143,41 @@ def test_a_server_killed_in_the_middle_of_a_part_loses_nothing(visit, start_poly
     assert scores(study) == [1, 3, 5]
 
 
-@pytest.mark.parametrize("answer", [{"status": 200, "body": "<html>Sign in</html>"}, {"status": 502, "json": {}}])
-def test_only_the_server_can_say_saved(visit, links, study, answer):
+@pytest.mark.parametrize("answer", [HTMLResponse("<html>Sign in</html>"), JSONResponse({}, 502)])
+def test_only_the_server_can_say_saved(visit, proxy, links, study, answer):
+    proxy.faults["/texts/"] = repeat(answer)
     page = begin(visit(links["one"]))
-    page.route("**/texts/*", lambda route: route.fulfill(**answer))
     press(page, "4", "k", "2")
     expect(page.locator("#saved")).to_contain_text("Not saved: 1 change ")
     assert scores(study) == []
     press(page, "l")  # the list covers the header, and is the last thing that a rater sees
     expect(page.locator("#unsaved")).to_be_visible()
-    page.unroute("**/texts/*")
+    proxy.faults.clear()
     saved(page)
     expect(page.locator("#unsaved")).to_be_hidden()
     assert scores(study) == [2]
 
 
-def hatched_share(page):
-    pixels = np.asarray(Image.open(io.BytesIO(page.locator("#slide").screenshot())).convert("RGB"))
-    return (np.abs(pixels - np.array([0x4A, 0x51, 0x5C])).max(axis=2) < 3).mean()
+def hatched(pixels):
+    return (np.abs(pixels - [0x4A, 0x51, 0x5C]).max(axis=2) < 3).mean()
 
 
-def test_a_tile_is_retried_and_one_that_keeps_failing_is_marked(visit, links):
-    tile = "**/slides/0/0/0/0.jpg"
-    page = visit(links["one"], lambda page: page.route(tile, lambda route: route.fulfill(status=503), times=1))
+def test_a_tile_is_retried_and_one_that_keeps_failing_is_marked(visit, proxy, links):
+    proxy.faults["slides/0/0/0/0.jpg"] = iter([Response(status_code=503)])
+    proxy.faults["slides/1/0/0/0.jpg"] = repeat(Response(status_code=503))
+    page = visit(links["one"])
     page.click("#help [data-close]")
     loaded(page)
     assert sum(address.endswith("slides/0/0/0/0.jpg") for address in page.addresses) == 2
     expect(page.locator("#trouble")).to_be_hidden()
-    assert hatched_share(page) < 0.001
+    expect_slide(page, lambda pixels: hatched(pixels) < 0.001)
 
-    tile = "**/slides/1/0/0/0.jpg"
-    page.route(tile, lambda route: route.fulfill(status=503))
     press(page, "s")
     expect(page.locator("#trouble")).to_contain_text("could not be loaded")
     loaded(page)
-    assert hatched_share(page) > 0.05
+    expect_slide(page, lambda pixels: hatched(pixels) > 0.05)
 
-    page.unroute(tile)
+    proxy.faults.clear()
     expect(page.locator("#trouble")).to_be_hidden()  # by itself
     loaded(page)
-    assert hatched_share(page) < 0.001
+    expect_slide(page, lambda pixels: hatched(pixels) < 0.001)

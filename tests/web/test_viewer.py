@@ -1,17 +1,15 @@
-import io
 import json
 import signal
 
 import numpy as np
 import pytest
-from PIL import Image
 from playwright.sync_api import expect
 
 from polypath.errors import PolyPathError, SlideError
 from polypath.model.draft import NOTICE, Draft, Evidence, Statement
 from polypath.web.server import running
 from polypath.web.viewer import read_drafts, viewer_site
-from tests.web.studies import MARKUP, ask, pattern
+from tests.web.studies import MARKUP, PATIENCE, ask, expect_slide, pattern
 
 
 def draft_of(slides, **fields):
@@ -26,9 +24,8 @@ def slides(archive):
     return sorted(archive.glob("slides/*gastritis*"))
 
 
-def centre_colour(page):
-    picture = Image.open(io.BytesIO(page.locator("#slide").screenshot())).convert("RGB")
-    return np.array(picture.getpixel((picture.width // 2, picture.height // 2)))
+def expect_centre(page, colour):
+    expect_slide(page, lambda pixels: np.abs(pixels[len(pixels) // 2, pixels.shape[1] // 2] - colour).max() <= 4)
 
 
 def test_a_statement_flies_to_its_evidence(visit, slides):
@@ -45,8 +42,7 @@ def test_a_statement_flies_to_its_evidence(visit, slides):
             page.click(".claim")
             expect(page.locator("#caption")).to_contain_text(f"Slide {number} of 2")
             expect(page.locator(".outline.chosen")).to_be_visible()
-            page.wait_for_selector("main[data-state=loaded]")
-            assert np.abs(centre_colour(page) - pattern()[y, x]).max() <= 4
+            expect_centre(page, pattern()[y, x])
 
         # The outline is 200 px of 0.5 µm, so it measures the scale bar and the objectives.
         for key, power, bar, um in ("q", 2, "500 µm", 500), ("w", 10, "100 µm", 100), ("r", 40, "20 µm", 20):
@@ -74,9 +70,9 @@ def test_the_command_shows_slides_and_marks_a_broken_one(visit, start_polypath, 
     expect(page.locator("#panel")).to_be_hidden()
     page.keyboard.press("s")
     expect(page.locator("#trouble")).to_contain_text("could not be opened")
-    assert centre_colour(page).tolist() == [0xE7] * 3  # not the slide before it
+    expect_centre(page, 0xE7)  # not the slide before it
     server.send_signal(signal.SIGINT)
-    assert server.wait(30) == 0
+    assert server.wait(PATIENCE) == 0
 
 
 @pytest.mark.parametrize("is_case", [False, True])

@@ -48,7 +48,7 @@ def shuffled(sample: Sequence[SampledPart]) -> Order:
     The order does not follow the study's seed, so that it cannot be worked out.
     """
     chance = random.SystemRandom()
-    order = [(index, list(set(sampled.shown.values()) - {""})) for index, sampled in enumerate(sample)]
+    order = [(index, sorted(set(sampled.shown.values()) - {""})) for index, sampled in enumerate(sample)]
     chance.shuffle(order)
     for _, texts in order:
         chance.shuffle(texts)
