@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from polypath.cohort.cohort import read_cohort
-from polypath.evaluation.drafter import Drafter
-from polypath.evaluation.drafts import plain_draft
-from polypath.evaluation.memory import Memory
-from polypath.evaluation.runner import Runner
+from polypath.evaluation.methods.drafter import Drafter, plain_draft
+from polypath.evaluation.methods.memory import Memory
+from polypath.evaluation.methods.runner import Runner
 from polypath.features.embedding import Embedded
 from polypath.features.store import read_features
 

@@ -7,10 +7,10 @@ import pytest
 import polypath
 from polypath.cohort.tables import read_table, write_table
 from polypath.errors import TableError
-from polypath.evaluation import scores
 from polypath.evaluation.predictions import read_predictions
-from polypath.evaluation.summary import as_json, as_text
-from polypath.evaluation.verdicts import verdicts
+from polypath.evaluation.reporting.terminal import as_json, as_text
+from polypath.evaluation.scoring import scores
+from polypath.evaluation.scoring.verdicts import verdicts
 from tests.evaluation.cohorts import Reader, runner_and_drafter
 
 TABLE = """case,part,method,n_slides,label,reference,prediction,withheld

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 import polypath
 from polypath.cli.main import app
 from polypath.cohort.tables import read_table, write_table
-from polypath.evaluation import drafter
+from polypath.evaluation.methods import drafter
 from polypath.evaluation.predictions import COLUMNS
 from tests.evaluation.cohorts import write_slide
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from polypath.evaluation.catalogue import METHODS, ZERO_SHOT_PATCHES
+from polypath.evaluation.methods.catalogue import METHODS, ZERO_SHOT_PATCHES
 
 Cohort = Annotated[Path, Argument(help="The cohort table.")]
 Features = Annotated[Path | None, Option(metavar="FOLDER", help="The store of features.")]
@@ -71,7 +71,7 @@ def evaluate(
 ) -> None:
     """Score predictions against their references."""
     from polypath.evaluation.evaluate import evaluate
-    from polypath.evaluation.summary import as_json, as_text
+    from polypath.evaluation.reporting.terminal import as_json, as_text
 
     evaluation = evaluate(predictions, out, by=by or (), terms=terms)
     typer.echo(as_json(evaluation) if json else as_text(evaluation))
@@ -95,7 +95,7 @@ def experiment(
     """Train, predict and evaluate every method and control, and write one report. Resumes where it stopped."""
     from polypath.evaluation.experiment import experiment
     from polypath.evaluation.predictions import failures
-    from polypath.evaluation.summary import as_text
+    from polypath.evaluation.reporting.terminal import as_text
 
     evaluation = experiment(
         cohort,

@@ -1,4 +1,4 @@
-"""`polypath view`, and `polypath study create` and `serve`."""
+"""`polypath view`, and `polypath study create`, `serve` and `analyze`."""
 
 import logging
 import shlex
@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from polypath.cli.analysis import analyze
 from polypath.web.defaults import COMMON_TISSUES, HOST, STUDY_PARTS, STUDY_PORT
 
 log = logging.getLogger(__name__)
@@ -70,4 +69,14 @@ def serve(
     serve_study(file, host=host, port=port, url=url)
 
 
-study.command()(analyze)
+@study.command()
+def analyze(
+    source: Annotated[Path, typer.Argument(metavar="STUDY|RATINGS", help="A study, or a table of ratings.")],
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the report, tables and figures go.")],
+) -> None:
+    """Write a study's report: mean ratings, tests, preferences against the original, and agreement."""
+    from polypath.web.analysis.report import analyze_study
+
+    analysis = analyze_study(source, out)
+    print(analysis.summary.to_string(index=False))
+    print(f"\nReport: {analysis.report}")

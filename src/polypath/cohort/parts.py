@@ -13,6 +13,11 @@ def category(n_slides: int) -> str:
     return [name for name, fewest in CATEGORIES.items() if n_slides >= fewest][-1]
 
 
+def tissue_name(label: str, tissue: str = "") -> str:
+    """Name a part's tissue: its `tissue` column, else its label up to the comma."""
+    return " ".join((tissue or label.partition(",")[0]).lower().split())
+
+
 @dataclass(frozen=True, slots=True)
 class SlideSource:
     """Where one slide's pixels or features are."""
@@ -41,6 +46,11 @@ class Part:
     def name(self) -> str:
         """The part as messages name it."""
         return f"case {self.case}, part {self.part}"
+
+    @property
+    def tissue(self) -> str:
+        """The tissue that the part is grouped by."""
+        return tissue_name(self.label, self.extras.get("tissue", ""))
 
     @property
     def person(self) -> str:

@@ -1,1 +1,1 @@
-"""Baselines, the experiment, its tables and figures."""
+"""Judging a model: `predict` runs `methods`, `evaluate` runs `scoring` and `reporting`, and `experiment` does both."""

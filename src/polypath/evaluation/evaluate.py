@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from polypath.evaluation.predictions import read_predictions
-from polypath.evaluation.results import Evaluation
+from polypath.evaluation.scoring.evaluation import Evaluation
 from polypath.files import StrPath
 from polypath.metrics.terms import TermList
 
@@ -25,7 +25,7 @@ def evaluate(
     """
     evaluation = Evaluation(read_predictions(predictions), TermList(terms), [by] if isinstance(by, str) else by)
     if out is not None:
-        from polypath.evaluation.report import Report  # matplotlib is slow to import
+        from polypath.evaluation.reporting.sections import Report  # matplotlib is slow to import
 
         report = Report(evaluation, "Evaluation of drafted findings")
         report.add_results()

@@ -12,15 +12,14 @@ from polypath.cohort.parts import Part
 from polypath.cohort.splits import assign_splits
 from polypath.cohort.tables import write_table
 from polypath.errors import TableError
-from polypath.evaluation.catalogue import CONTROLS, METHODS, SINGLE_SLIDE, ZERO_SHOT_PATCHES, known_method
-from polypath.evaluation.cohort_report import add_cohort
-from polypath.evaluation.drafter import Drafter
-from polypath.evaluation.drafts import plain_draft
-from polypath.evaluation.memory import Memory
+from polypath.evaluation.methods.catalogue import CONTROLS, METHODS, SINGLE_SLIDE, ZERO_SHOT_PATCHES, known_method
+from polypath.evaluation.methods.drafter import Drafter, plain_draft
+from polypath.evaluation.methods.memory import Memory
+from polypath.evaluation.methods.runner import Runner
 from polypath.evaluation.predictions import read_predictions, report_failures, tabulate, write_predictions
-from polypath.evaluation.report import Report
-from polypath.evaluation.results import Evaluation, grouping_column
-from polypath.evaluation.runner import Runner
+from polypath.evaluation.reporting.cohort import add_cohort
+from polypath.evaluation.reporting.sections import Report
+from polypath.evaluation.scoring.evaluation import Evaluation, grouping_column
 from polypath.files import StrPath
 from polypath.metrics.terms import TermList
 

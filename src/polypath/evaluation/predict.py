@@ -14,12 +14,11 @@ from polypath.cohort.cohort import read_cohort
 from polypath.cohort.parts import SPLITS, Part
 from polypath.cohort.splits import refuse_leaks
 from polypath.errors import ModelError, TableError
-from polypath.evaluation.catalogue import MULTI_SLIDE, SINGLE_SLIDE, ZERO_SHOT_PATCHES, known_method
-from polypath.evaluation.drafter import Drafter
-from polypath.evaluation.memory import file_state, key
-from polypath.evaluation.predictions import report_failures, save
-from polypath.evaluation.runner import Runner
-from polypath.evaluation.shards import save_shard
+from polypath.evaluation.methods.catalogue import MULTI_SLIDE, SINGLE_SLIDE, ZERO_SHOT_PATCHES, known_method
+from polypath.evaluation.methods.drafter import Drafter
+from polypath.evaluation.methods.memory import file_state, key
+from polypath.evaluation.methods.runner import Runner
+from polypath.evaluation.predictions import report_failures, save, save_shard
 from polypath.files import StrPath
 from polypath.metrics.terms import TermList
 

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
+from filelock import FileLock
 
+from polypath.cluster import Shard
 from polypath.cohort.parts import Part
-from polypath.cohort.tables import counted, listing, read_rows, write_table
+from polypath.cohort.tables import counted, listing, read_rows, read_table, write_table
 from polypath.errors import TableError
-from polypath.evaluation.catalogue import METHODS, family
+from polypath.evaluation.methods.catalogue import METHODS, family
 from polypath.files import StrPath, write_text
 from polypath.model.draft import Draft
 
@@ -28,6 +30,11 @@ _SPELLINGS = {
     "n_slides": "numslides",
     "predicted_label": "",
 }
+
+
+def whole_text(label: str, finding: str) -> str:
+    """Join a label and a finding, as they are scored when a method writes both."""
+    return f"{label}: {finding}"
 
 
 def tabulate(method: str, parts: Sequence[Part], drafts: Sequence[Draft], *, wrote_label: bool) -> pd.DataFrame:
@@ -66,6 +73,19 @@ def save(table: pd.DataFrame, out: Path) -> None:
     """Write a predictions table, with the list of any parts that failed beside it."""
     write_predictions(table, out)
     report_failures(table, out.with_suffix(".failures.txt"))
+
+
+def save_shard(table: pd.DataFrame, out: Path, shard: Shard, run: str) -> None:
+    """Add a shard's rows to `out`, which then holds every finished shard of the same `run`, in the cohort's order."""
+    folder = out.with_name(f".{out.name}.shards") / f"{run}-{shard.count}"
+    write_table(table, folder / f"{shard.index}.csv")
+    with FileLock(folder.parent / "lock"):
+        tables = {int(path.stem): read_table(path, ["case", "prediction"]) for path in folder.glob("[0-9]*.csv")}
+        for index, rows in tables.items():
+            rows.index = index + shard.count * pd.RangeIndex(len(rows))
+        filled = [rows for rows in tables.values() if len(rows)] or [table]
+        log.info("%s holds %d of the %d shards.", out, len(tables), shard.count)
+        save(pd.concat(filled).sort_index(), out)
 
 
 def failures(table: pd.DataFrame) -> pd.DataFrame:

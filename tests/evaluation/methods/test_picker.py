@@ -2,7 +2,7 @@ import pytest
 import torch
 from transformers import ByT5Tokenizer, LlamaConfig, LlamaForCausalLM
 
-from polypath.evaluation.memory import Memory
+from polypath.evaluation.methods.memory import Memory
 from polypath.evaluation.methods.picker import Picker, _question
 
 EXAMPLES = [({"benign.": 2, "adenoma.": 1}, "adenoma."), ({"cyst.": 1, "carcinoma.": 1}, "carcinoma.")]

@@ -3,7 +3,7 @@ import pytest
 
 from polypath.cohort.parts import Part, SlideSource
 from polypath.demo.svs import write_svs
-from polypath.evaluation.memory import Memory
+from polypath.evaluation.methods.memory import Memory
 from polypath.evaluation.methods.zero_shot import ZeroShot, spread
 from polypath.hub import cached_folder
 

@@ -1,1 +1,1 @@
-"""The baselines and controls: other ways to a finding, each giving one draft a part."""
+"""Parts -> drafts, by the model, its baselines and its controls. `runner.py` runs any of them by name."""

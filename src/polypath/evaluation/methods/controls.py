@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 
 from polypath.cohort.parts import Part
 from polypath.errors import FeatureError, TableError
-from polypath.evaluation.drafter import Drafter, losses
-from polypath.evaluation.drafts import NO_TISSUE, plain_draft, whole_text
-from polypath.evaluation.groups import tissue_of
-from polypath.evaluation.memory import key
+from polypath.evaluation.methods.drafter import NO_TISSUE, Drafter, losses, plain_draft
+from polypath.evaluation.methods.memory import key
+from polypath.evaluation.predictions import whole_text
 from polypath.features.vectors import FeatureSpace, SlideFeatures
 from polypath.metrics.text import consensus, words
 from polypath.model.draft import Draft
@@ -24,7 +23,7 @@ FEWEST_OF_LABEL = 100  # a label with fewer training parts takes the text of its
 
 def label_only(parts: Sequence[Part], training: Sequence[Part]) -> list[Draft]:
     """Give each part the consensus of the training parts with its label; failing that, its tissue; or of all."""
-    by_label, by_tissue = _gather(training, _label), _gather(training, tissue_of)
+    by_label, by_tissue = _gather(training, _label), _gather(training, _tissue)
 
     @cache
     def best(label: str, tissue: str) -> str:
@@ -36,7 +35,7 @@ def label_only(parts: Sequence[Part], training: Sequence[Part]) -> list[Draft]:
     def consensus_of(pool: tuple[int, ...]) -> str:
         return consensus(training[index].finding for index in pool)
 
-    return [plain_draft(part, best(_label(part), tissue_of(part))) for part in parts]
+    return [plain_draft(part, best(_label(part), part.tissue)) for part in parts]
 
 
 def with_other_slides(parts: Sequence[Part], seed: int, *, given_label: bool) -> list[Part]:
@@ -47,7 +46,7 @@ def with_other_slides(parts: Sequence[Part], seed: int, *, given_label: bool) ->
     """
     order = sorted(parts, key=lambda part: (key(seed, part.person), part.case, part.part))
     donors: dict[tuple[str, str], Part] = {}
-    for alike in (*((_label, tissue_of) if given_label else ()), lambda part: ""):
+    for alike in (*((_label, _tissue) if given_label else ()), lambda part: ""):
         for members in _gather(order, alike).values():
             group = [order[index] for index in members]
             donors = dict(zip(((part.case, part.part) for part in group), _passed_on(group), strict=False)) | donors
@@ -69,7 +68,7 @@ def retrieval(drafter: Drafter, parts: Sequence[Part], training: Sequence[Part],
         if isinstance(mean, str):
             drafts.append(plain_draft(part, None, reason=mean, label=part.label if given_label else ""))
             continue
-        nearest = index.nearest(mean, tissue_of(part) if given_label else None, part.person)
+        nearest = index.nearest(mean, part.tissue if given_label else None, part.person)
         texts = [near.finding if given_label else whole_text(near.label, near.finding) for near in nearest]
         best = nearest[texts.index(consensus(texts))]
         drafts.append(plain_draft(part, best.finding, label=part.label if given_label else best.label))
@@ -82,7 +81,7 @@ class _Neighbours:
         self._centre, self._spread = means.mean(axis=0), means.std(axis=0) + 1e-6
         self._vectors = self._unit(means)
         self._people = np.array([part.person for part in parts])
-        pools = _gather(parts, tissue_of).items()
+        pools = _gather(parts, _tissue).items()
         self._pools = {tissue: (np.array(pool), self._vectors[pool]) for tissue, pool in pools}
 
     def nearest(self, mean: NDArray[np.float32], tissue: str | None, person: str) -> list[Part]:
@@ -126,6 +125,10 @@ def _passed_on(group: list[Part]) -> list[Part]:
 
 def _label(part: Part) -> str:
     return " ".join(words(part.label)) or part.label
+
+
+def _tissue(part: Part) -> str:
+    return part.tissue
 
 
 def _gather(parts: Sequence[Part], name: Callable[[Part], str]) -> dict[str, list[int]]:

@@ -10,7 +10,7 @@ import torch
 
 from polypath.cohort.tables import counted
 from polypath.errors import ModelError
-from polypath.evaluation.memory import Memory, key
+from polypath.evaluation.methods.memory import Memory, key
 
 log = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from polypath.cohort.parts import Part, SlideSource
-from polypath.evaluation.drafter import Drafter
-from polypath.evaluation.drafts import NO_TISSUE, plain_draft, whole_text, written
-from polypath.evaluation.memory import key
+from polypath.evaluation.methods.drafter import NO_TISSUE, Drafter, plain_draft, written
+from polypath.evaluation.methods.memory import key
+from polypath.evaluation.predictions import whole_text
 from polypath.metrics.terms import TermList
 from polypath.metrics.text import selection_score
 from polypath.model.draft import Draft

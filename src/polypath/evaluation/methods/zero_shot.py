@@ -11,8 +11,8 @@ from PIL import Image
 
 from polypath.cohort.parts import Part
 from polypath.errors import ModelError, SlideError
-from polypath.evaluation.drafts import NO_TISSUE, plain_draft
-from polypath.evaluation.memory import Memory, key, slide_state
+from polypath.evaluation.methods.drafter import NO_TISSUE, plain_draft
+from polypath.evaluation.methods.memory import Memory, key, slide_state
 from polypath.hardware import device, fast_dtype
 from polypath.hub import local_folder
 from polypath.model.draft import Draft

@@ -10,8 +10,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
-from polypath.evaluation.document import GREY, PAGE_INCHES, PALETTE, Document
 from polypath.metrics.statistics import Estimate
+from polypath.pages.document import GREY, PAGE_INCHES, PALETTE, Document
 from polypath.web.analysis.ratings import SCORES
 from polypath.web.analysis.statistics import OUTCOMES, PREFERENCES
 from polypath.web.study.store import ORIGINAL

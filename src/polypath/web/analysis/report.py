@@ -8,8 +8,8 @@ import pandas as pd
 
 from polypath.cohort.tables import counted
 from polypath.errors import StudyError
-from polypath.evaluation.document import Document
 from polypath.files import StrPath
+from polypath.pages.document import Document
 from polypath.web.analysis import sections, statistics
 from polypath.web.analysis.exclusions import COULD_NOT_SCORE, UNFINISHED, Sample, apply_exclusions, count_parts
 from polypath.web.analysis.ratings import load_ratings

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from polypath.evaluation.document import Document
 from polypath.metrics.statistics import REPLICATES, Estimate
 from polypath.metrics.text import METEOR_VARIANT, NO_WORDNET, ROUGE_VARIANT
+from polypath.pages.document import Document
 from polypath.web.analysis import figures, statistics
 from polypath.web.analysis.exclusions import ACCEPTABLE, BOTH_POOR, COULD_NOT_SCORE, UNFINISHED, Sample, count_parts
 from polypath.web.analysis.ratings import KEY, SCORES

@@ -9,7 +9,6 @@ from itertools import chain, zip_longest
 
 from polypath.cohort.parts import CATEGORIES, Part, category
 from polypath.errors import StudyError
-from polypath.evaluation.groups import tissue_of
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +53,7 @@ def _known(categories: Iterable[str]) -> list[str]:
 def _tissue_test(common: Iterable[str]) -> Callable[[Part], bool]:
     names = [name.strip().lower() for names in common for name in names.split(",") if name.strip()]
     pattern = re.compile("|".join(rf"\b(?:{_WORDINGS.get(name, re.escape(name))})\b" for name in names) or "(?!)")
-    return lambda part: bool(pattern.search(tissue_of(part)))
+    return lambda part: bool(pattern.search(part.tissue))
 
 
 def _in_turn(groups: Iterable[list[Part]]) -> list[Part]:

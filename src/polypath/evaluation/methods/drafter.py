@@ -1,4 +1,4 @@
-"""A trained model as the methods use it: it drafts each set of slides once, and remembers."""
+"""Drafts as the methods make them. A trained model drafts each set of slides once, and remembers."""
 
 from __future__ import annotations
 
@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 from polypath.cluster import run_on_ray
 from polypath.cohort.parts import Part, SlideSource
 from polypath.errors import FeatureError
-from polypath.evaluation.drafts import written
-from polypath.evaluation.memory import Memory, folder_state, key, slide_state
+from polypath.evaluation.methods.memory import Memory, folder_state, key, slide_state
 from polypath.features.store import read_features
 from polypath.features.vectors import SlideFeatures
 from polypath.model.draft import Draft
@@ -22,6 +21,19 @@ if TYPE_CHECKING:
 
 Job = tuple[str, Part]  # a part, and the name that its draft is remembered by
 PARTS_AT_ONCE = 512  # the most work that an interruption loses
+NO_TISSUE = "None of its slides has tissue."
+
+
+def written(draft: Draft) -> str:
+    """Give what the model wrote, whether or not it stood by it."""
+    return draft.finding or draft.withheld or ""
+
+
+def plain_draft(part: Part, finding: str | None, *, label: str | None = None, reason: str | None = None) -> Draft:
+    """Make a draft that is only a text, or only the reason why there is none."""
+    slides = [slide.path for slide in part.slides]
+    label = part.label if label is None else label
+    return Draft(case=part.case, part=part.part, label=label, finding=finding, reason=reason, slides=slides, patches=0)
 
 
 class Drafter:

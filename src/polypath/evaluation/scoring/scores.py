@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from polypath.cohort.parts import tissue_name
 from polypath.cohort.tables import counted
 from polypath.errors import TableError
-from polypath.evaluation.catalogue import in_order
-from polypath.evaluation.groups import tissue_name
+from polypath.evaluation.methods.catalogue import in_order
 from polypath.evaluation.predictions import KEY
 from polypath.metrics.statistics import Estimate, bootstrap_means
 from polypath.metrics.text import NO_WORDNET, has_wordnet, meteor, rouge_l, words

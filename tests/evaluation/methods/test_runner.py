@@ -7,11 +7,11 @@ import pytest
 from polypath.cohort.cohort import read_cohort
 from polypath.cohort.parts import Part, SlideSource
 from polypath.errors import PolyPathError
-from polypath.evaluation.drafter import Drafter
-from polypath.evaluation.memory import Memory
 from polypath.evaluation.methods import controls, picker
+from polypath.evaluation.methods.drafter import Drafter
+from polypath.evaluation.methods.memory import Memory
+from polypath.evaluation.methods.runner import Runner
 from polypath.evaluation.predictions import failures
-from polypath.evaluation.runner import Runner
 from polypath.metrics.text import rouge_l
 from tests.evaluation.cohorts import FINDINGS, Reader, runner_and_drafter, write_slide
 

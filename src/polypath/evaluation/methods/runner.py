@@ -7,10 +7,10 @@ import pandas as pd
 
 from polypath.cohort.parts import Part
 from polypath.errors import PolyPathError, TableError
-from polypath.evaluation.catalogue import MULTI_SLIDE, NEED_LABEL, WRITES_LABEL, ZERO_SHOT_PATCHES
-from polypath.evaluation.drafter import Drafter
-from polypath.evaluation.memory import Memory
 from polypath.evaluation.methods import controls
+from polypath.evaluation.methods.catalogue import MULTI_SLIDE, NEED_LABEL, WRITES_LABEL, ZERO_SHOT_PATCHES
+from polypath.evaluation.methods.drafter import Drafter
+from polypath.evaluation.methods.memory import Memory
 from polypath.evaluation.methods.single_slide import SingleSlide
 from polypath.evaluation.predictions import tabulate
 from polypath.features.store import is_feature_file

@@ -11,8 +11,8 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from polypath.cohort.parts import CATEGORIES, SPLITS, Part
 from polypath.cohort.splits import split_counts
-from polypath.evaluation import groups
-from polypath.evaluation.document import PALETTE, Document
+from polypath.evaluation.scoring import groups
+from polypath.pages.document import PALETTE, Document
 
 _MOST_TISSUES = 18  # colours that can be told apart
 
@@ -23,7 +23,7 @@ def add_cohort(document: Document, parts: Sequence[Part], patches: Sequence[int 
         {
             "split": [part.split for part in parts],
             "slides": [len(part.slides) for part in parts],
-            "tissue": [groups.tissue_of(part) for part in parts],
+            "tissue": [part.tissue for part in parts],
             "patches": pd.Series(patches, dtype=float),
         }
     )

@@ -5,15 +5,16 @@ import re
 import pandas as pd
 
 from polypath.cohort.tables import counted
-from polypath.evaluation import clinical, layout
-from polypath.evaluation.catalogue import METHODS, family
-from polypath.evaluation.document import Document
-from polypath.evaluation.figures import draw_by_group, draw_forest, method_styles, titled
-from polypath.evaluation.groups import ALL, MULTI
-from polypath.evaluation.results import Evaluation
-from polypath.evaluation.scores import LABEL, WHOLE, WRITTEN
-from polypath.evaluation.verdicts import verdicts
+from polypath.evaluation.methods.catalogue import METHODS, family
+from polypath.evaluation.reporting import tables
+from polypath.evaluation.reporting.figures import draw_by_group, draw_forest, method_styles, titled
+from polypath.evaluation.scoring import clinical
+from polypath.evaluation.scoring.evaluation import Evaluation
+from polypath.evaluation.scoring.groups import ALL, MULTI
+from polypath.evaluation.scoring.scores import LABEL, WHOLE, WRITTEN
+from polypath.evaluation.scoring.verdicts import verdicts
 from polypath.metrics.statistics import REPLICATES
+from polypath.pages.document import Document
 
 _PAPER = "“The paper” is PolyPath: Adapting a Large Multimodal Model for Multi-slide Pathology Report Generation."
 _ERRORS_SHOWN = 15  # of each kind
@@ -68,7 +69,7 @@ class Report:
         references = counted(results.scored.parts["reference"].nunique(), "distinct text")
         caption = f"Findings of all parts, with 95% intervals. The references hold {references}."
         caption += " Declined parts count as empty, except in the last columns." if self._declined else ""
-        document.table("scores", layout.overall(results, results.methods), caption, data=results.scores)
+        document.table("scores", tables.overall(results, results.methods), caption, data=results.scores)
         table = self._scores[self._scores["category"] == ALL]
         panels = [(title, table, column) for column, title in titled(results.measures, WRITTEN).items()]
         caption = f"Findings of all parts. Controls are grey.{self._withheld}"
@@ -86,7 +87,7 @@ class Report:
                 self._by_category(self._scores, column, f"{title} of the finding{how}.")
         if self._declined:
             cells = [f"{share:.1%}" for share in self._scores["declined"]]
-            shown = layout.across(self._scores, cells, "category", results.categories)
+            shown = tables.across(self._scores, cells, "category", results.categories)
             data = self._scores[["method", "category", "n", "declined"]]
             self.document.table("declined", shown, "The share of parts that were given no finding.", data=data)
         draw_by_group(
@@ -108,7 +109,7 @@ class Report:
         self.document.section("Paired differences")
         order = [*results.categories[:-1], MULTI, ALL]
         for measure, title in titled(results.measures).items():
-            shown = layout.across(table, layout.with_intervals(table, measure, "+.3f"), "category", order, "against")
+            shown = tables.across(table, tables.with_intervals(table, measure, "+.3f"), "category", order, "against")
             caption = f"{title} of {results.lead} less that of each other method.{self._withheld}"
             data = results.differences[["method", "against", *_columns(measure)]]
             self.document.table(f"differences_{measure}", shown, f"{caption} The CSV file has every pair.", data=data)
@@ -142,7 +143,7 @@ class Report:
                 measures=titled(self._results.measures),
                 styles=self._styles,
             )
-            shown = layout.by_group(table, name)
+            shown = tables.by_group(table, name)
             caption = f"ROUGE-L by {name}. The CSV file has the intervals and the other measure."
             self.document.table(file, shown, caption, data=table.rename(columns={"group": file[3:]}), most_rows=40)
 
@@ -170,7 +171,7 @@ class Report:
         )
         if terms.by_term.empty:
             return
-        shown = layout.side_by_side(terms.summary, clinical.SUMMARY)
+        shown = tables.side_by_side(terms.summary, clinical.SUMMARY)
         caption = "Diagnostic terms. A part is malignant if it has any malignant term."
         document.table("terms", shown, caption, data=terms.summary)
         columns = ["same_terms", "malignancy_sensitivity", "malignancy_precision"]
@@ -182,7 +183,7 @@ class Report:
         )
         table = terms.by_term[terms.by_term["method"] == lead].head(_TERMS_SHOWN)
         shown = table[["term", "severity", "in_reference", "in_prediction", "in_both"]]
-        shown = shown.assign(**{name: layout.with_intervals(table, name) for name in ("sensitivity", "precision")})
+        shown = shown.assign(**{name: tables.with_intervals(table, name) for name in ("sensitivity", "precision")})
         caption = f"The commonest terms, for {lead}. The CSV file has every term and method."
         document.table("by_term", _headed(shown), caption, data=terms.by_term)
 
@@ -205,7 +206,7 @@ class Report:
         self.document.table("malignancies", _headed(shown), caption, data=terms.errors)
 
     def _by_category(self, table: pd.DataFrame, column: str, caption: str) -> None:
-        shown = layout.across(table, layout.with_intervals(table, column), "category", self._results.categories)
+        shown = tables.across(table, tables.with_intervals(table, column), "category", self._results.categories)
         self.document.table(column, shown, caption, data=table[["method", *_columns(column)]])
 
 

@@ -4,23 +4,13 @@ import re
 
 import pandas as pd
 
-from polypath.cohort.parts import CATEGORIES, Part, category
+from polypath.cohort.parts import CATEGORIES, category
 
 ALL = "all"
 MULTI = "2+ slides"
 OTHER = "other"
 RARE_SHARE = 0.01
 _SLIDE_BINS = {**{str(count): count for count in range(1, 10)}, "10-19": 10, "20-29": 20, "30+": 30}
-
-
-def tissue_name(label: str, tissue: str = "") -> str:
-    """Name a part's tissue: its `tissue` column, else its label up to the comma."""
-    return " ".join((tissue or label.partition(",")[0]).lower().split())
-
-
-def tissue_of(part: Part) -> str:
-    """Name the tissue of a part of a cohort."""
-    return tissue_name(part.label, part.extras.get("tissue", ""))
 
 
 def by_category(n_slides: pd.Series) -> pd.Series:

@@ -9,9 +9,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from polypath.evaluation.catalogue import CONTROLS, METHODS, family
-from polypath.evaluation.document import GREY, PALETTE, Document
-from polypath.evaluation.scores import MEASURES
+from polypath.evaluation.methods.catalogue import CONTROLS, METHODS, family
+from polypath.evaluation.scoring.scores import MEASURES
+from polypath.pages.document import GREY, PALETTE, Document
 
 MOST_GROUPS = 15
 Styles = dict[str, dict[str, Any]]

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from polypath.evaluation.groups import ALL
-from polypath.evaluation.results import Evaluation
-from polypath.evaluation.scores import MEASURES, WRITTEN, estimate
+from polypath.evaluation.scoring.evaluation import Evaluation
+from polypath.evaluation.scoring.groups import ALL
+from polypath.evaluation.scoring.scores import MEASURES, WRITTEN, estimate
 
 
 def with_intervals(table: pd.DataFrame, column: str, style: str = ".3f") -> list[str]:

@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from polypath.evaluation import layout
-from polypath.evaluation.groups import ALL
-from polypath.evaluation.results import Evaluation
-from polypath.evaluation.scores import LABEL, MEASURES, WHOLE
-from polypath.evaluation.verdicts import verdicts
+from polypath.evaluation.reporting import tables
+from polypath.evaluation.scoring.evaluation import Evaluation
+from polypath.evaluation.scoring.groups import ALL
+from polypath.evaluation.scoring.scores import LABEL, MEASURES, WHOLE
+from polypath.evaluation.scoring.verdicts import verdicts
 
 
 def as_json(evaluation: Evaluation) -> str:
@@ -20,22 +20,22 @@ def as_text(evaluation: Evaluation) -> str:
     """Give the main tables, then what they mean."""
     scores = evaluation.scores
     compared = scores[scores["method"].isin(evaluation.methods)]
-    tables = {"Findings of all parts, with 95% intervals": layout.overall(evaluation, evaluation.methods)}
+    titled = {"Findings of all parts, with 95% intervals": tables.overall(evaluation, evaluation.methods)}
     for measure in evaluation.measures if len(evaluation.categories) > 2 else ():
         means = [f"{mean:.3f}" for mean in compared[measure]]
-        tables[f"{MEASURES[measure]} by category"] = layout.across(compared, means, "category", evaluation.categories)
+        titled[f"{MEASURES[measure]} by category"] = tables.across(compared, means, "category", evaluation.categories)
     if f"rouge_l{WHOLE}" in scores and len(table := scores[scores["category"] == ALL].dropna(subset=f"rouge_l{WHOLE}")):
         titles = {f"rouge_l{WHOLE}": "Label and finding", f"rouge_l{LABEL}": "Label alone"}
-        tables["ROUGE-L when the label is not given"] = layout.side_by_side(table, titles)
+        titled["ROUGE-L when the label is not given"] = tables.side_by_side(table, titles)
     if evaluation.clinical.coverage:
         terms = evaluation.clinical.summary
-        shown = layout.side_by_side(terms, {"sensitivity": "Sensitivity", "precision": "Precision"})
+        shown = tables.side_by_side(terms, {"sensitivity": "Sensitivity", "precision": "Precision"})
         counts = {"Malignancies missed": terms["malignancies_missed"], "Invented": terms["malignancies_invented"]}
-        tables["Diagnostic terms"] = shown.assign(**counts)
+        titled["Diagnostic terms"] = shown.assign(**counts)
     for name in evaluation.columns:
-        tables[f"ROUGE-L by {name}"] = layout.by_group(evaluation.breakdowns[name], name)
+        titled[f"ROUGE-L by {name}"] = tables.by_group(evaluation.breakdowns[name], name)
     notes = [*(verdict.text for verdict in verdicts(evaluation)), evaluation.variants]
-    blocks = [f"{title}\n{_aligned(table)}" for title, table in tables.items()]
+    blocks = [f"{title}\n{_aligned(table)}" for title, table in titled.items()]
     return "\n\n".join([*blocks, *notes])
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from polypath.cohort.tables import counted
-from polypath.evaluation.catalogue import MULTI_SLIDE, SINGLE_SLIDE, WRITES_LABEL, family
-from polypath.evaluation.groups import ALL, MULTI
-from polypath.evaluation.results import Evaluation
-from polypath.evaluation.scores import WRITTEN, estimate
+from polypath.evaluation.methods.catalogue import MULTI_SLIDE, SINGLE_SLIDE, WRITES_LABEL, family
+from polypath.evaluation.scoring.evaluation import Evaluation
+from polypath.evaluation.scoring.groups import ALL, MULTI
+from polypath.evaluation.scoring.scores import WRITTEN, estimate
 from polypath.metrics.statistics import Estimate
 
 FEWEST_PATIENTS = 10  # below this a bootstrap interval is too narrow to judge by

@@ -8,11 +8,11 @@ import pandas as pd
 
 from polypath.cohort.parts import CATEGORIES
 from polypath.errors import TableError
-from polypath.evaluation import groups
-from polypath.evaluation.catalogue import CONTROLS, family, in_order
-from polypath.evaluation.clinical import Clinical
-from polypath.evaluation.groups import ALL, MULTI
-from polypath.evaluation.scores import LABEL, MEASURES, WHOLE, WRITTEN, compare, score, summarise
+from polypath.evaluation.methods.catalogue import CONTROLS, family, in_order
+from polypath.evaluation.scoring import groups
+from polypath.evaluation.scoring.clinical import Clinical
+from polypath.evaluation.scoring.groups import ALL, MULTI
+from polypath.evaluation.scoring.scores import LABEL, MEASURES, WHOLE, WRITTEN, compare, score, summarise
 from polypath.metrics.terms import TermList
 from polypath.metrics.text import METEOR_VARIANT, NO_WORDNET, ROUGE_VARIANT
 

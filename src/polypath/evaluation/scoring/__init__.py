@@ -1,0 +1,1 @@
+"""Predictions -> numbers: scores, their intervals and differences, and what they show."""

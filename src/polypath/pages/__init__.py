@@ -1,0 +1,1 @@
+"""Self-contained HTML pages: what they all share, and the reports of evaluations and reader studies."""
