@@ -19,7 +19,7 @@ import numpy as np
 import psutil
 
 from polypath.features.crops import crops_a_side, cut_crops
-from polypath.features.store import read_features
+from polypath.features.reading import read_features
 from polypath.hardware import cores
 from polypath.hub import local_folder
 from polypath.slides.patches import PATCH_PX, read_patch

@@ -7,7 +7,7 @@ from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.experiment import experiment as experiment
 from .evaluation.predict import predict as predict
 from .features.batch import embed as embed
-from .features.store import read_features as read_features
+from .features.reading import read_features as read_features
 from .model.draft import Draft as Draft
 from .model.model import Model as Model
 from .model.model import load as load

@@ -11,7 +11,7 @@ from polypath.evaluation.methods.drafter import Drafter, plain_draft
 from polypath.evaluation.methods.memory import Memory
 from polypath.evaluation.methods.runner import Runner
 from polypath.features.embedding import Embedded
-from polypath.features.store import read_features
+from polypath.features.reading import read_features
 
 FINDINGS = ["benign mucosa; no carcinoma.", "tubular adenoma.", "invasive adenocarcinoma."]
 KINDS = [0, 0, 0, 0, 1, 0, 0, 0, 0, 2]  # 80% of parts share one finding

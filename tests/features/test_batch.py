@@ -18,7 +18,7 @@ from polypath.errors import FeatureError, PolyPathError
 from polypath.features import embedder, folder
 from polypath.features.batch import embed
 from polypath.features.embedding import choose_settings, ensure_features
-from polypath.features.store import read_features
+from polypath.features.reading import read_features
 from polypath.slides.patches import read_patch
 from polypath.slides.slide import open_slide
 from tests.features.tiny import tiny_slide

@@ -10,7 +10,7 @@ import pytest
 
 from polypath import cluster
 from polypath.features.batch import embed
-from polypath.features.store import read_features
+from polypath.features.reading import read_features
 from tests.features.tiny import tiny_slide
 
 

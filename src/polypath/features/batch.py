@@ -14,8 +14,8 @@ from polypath.cohort.parts import SlideSource
 from polypath.cohort.tables import counted
 from polypath.errors import FeatureError
 from polypath.features.embedding import Embedded, choose_settings, ensure_features, needs_encoder
-from polypath.features.folder import Store
-from polypath.features.store import read_features
+from polypath.features.reading import read_features
+from polypath.features.store import Store
 from polypath.files import StrPath
 from polypath.slides.discovery import find_slides
 

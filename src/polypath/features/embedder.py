@@ -14,8 +14,8 @@ from polypath.cohort.parts import SlideSource
 from polypath.errors import FeatureError, ModelError, PolyPathError, SlideError
 from polypath.features.crops import crops_a_side
 from polypath.features.encoder import ENCODING_VERSION, Encoder, load_encoder
-from polypath.features.folder import Entry, Store
 from polypath.features.layout import Stamp, write_features
+from polypath.features.store import Entry, Store
 from polypath.features.vectors import EncoderSettings
 from polypath.hardware import cores
 from polypath.slides.patches import GRID_VERSION, PATCH_PX, PATCH_UM, find_patches, read_patch

@@ -12,8 +12,8 @@ from polypath import cluster
 from polypath.cohort.parts import SlideSource
 from polypath.features.embedder import Embedder, Outcome
 from polypath.features.encoder import pin
-from polypath.features.folder import Store
-from polypath.features.store import is_feature_file
+from polypath.features.reading import is_feature_file
+from polypath.features.store import Store
 from polypath.features.vectors import EncoderSettings
 from polypath.hub import cached_folder
 from polypath.presets import choose_preset

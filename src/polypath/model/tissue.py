@@ -13,7 +13,7 @@ from torch import Tensor
 from polypath.cohort.parts import Part
 from polypath.errors import FeatureError
 from polypath.features.embedding import Embedded
-from polypath.features.store import read_features
+from polypath.features.reading import read_features
 from polypath.features.vectors import FeatureSpace, SlideFeatures
 from polypath.model.settings import Recipe
 

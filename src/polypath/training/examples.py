@@ -11,7 +11,7 @@ from cachetools import LRUCache
 from polypath.cohort.parts import Part
 from polypath.errors import FeatureError, MixedFeaturesError
 from polypath.features.embedding import Embedded
-from polypath.features.store import read_features
+from polypath.features.reading import read_features
 from polypath.features.vectors import FeatureSpace
 from polypath.model.settings import Recipe
 from polypath.model.tissue import Tissue, read_tissue

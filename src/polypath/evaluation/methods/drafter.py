@@ -11,7 +11,7 @@ from polypath.cluster import run_on_ray
 from polypath.cohort.parts import Part, SlideSource
 from polypath.errors import FeatureError
 from polypath.evaluation.methods.memory import Memory, folder_state, key, slide_state
-from polypath.features.store import read_features
+from polypath.features.reading import read_features
 from polypath.features.vectors import SlideFeatures
 from polypath.model.draft import Draft
 from polypath.progress import progress

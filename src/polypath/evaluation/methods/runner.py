@@ -13,7 +13,7 @@ from polypath.evaluation.methods.drafter import Drafter
 from polypath.evaluation.methods.memory import Memory
 from polypath.evaluation.methods.single_slide import SingleSlide
 from polypath.evaluation.predictions import tabulate
-from polypath.features.store import is_feature_file
+from polypath.features.reading import is_feature_file
 from polypath.metrics.terms import TermList
 from polypath.model.draft import Draft
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from polypath.cohort.tables import listing
 from polypath.errors import FeatureError
-from polypath.features.store import is_feature_file
+from polypath.features.reading import is_feature_file
 from polypath.files import StrPath, write_text
 from polypath.model.draft import Draft
 from polypath.slides.scale import HEADER_MPP

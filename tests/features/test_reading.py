@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from polypath.errors import FeatureError
-from polypath.features.store import read_features
+from polypath.features.reading import read_features
 from polypath.features.vectors import EncoderSettings, FeatureSpace
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/features-v1.h5"
