@@ -21,3 +21,5 @@ from .web.study.serving import serve_study as serve_study
 from .web.study.serving import study_links as study_links
 from .web.study.store import read_ratings as read_ratings
 from .web.viewer import view as view
+
+__version__: str

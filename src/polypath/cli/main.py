@@ -1,33 +1,55 @@
 """The `polypath` command. Commands import their work when called, so that `--help` is quick."""
 
 import logging
+import re
 import sys
+from typing import Annotated
 
 import typer
 
+from polypath import __version__
 from polypath.cli import cohort, evaluation, features, model, slides, web
 from polypath.errors import PolyPathError
 from polypath.progress import console
 
 app = typer.Typer(
     help="Draft a pathology diagnosis from all the slides of a specimen. For research only.",
+    epilog="Start with `polypath demo`. `polypath COMMAND --help` gives a command's options.",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(model.demo)
-app.command()(slides.inspect)
-app.command()(cohort.cohort)
-app.command()(cohort.split)
-app.command()(features.embed)
-app.command()(model.train)
-app.command()(model.report)
-app.command()(evaluation.predict)
-app.command()(evaluation.evaluate)
-app.command()(evaluation.experiment)
-app.command()(web.view)
+for command in (
+    model.demo,
+    slides.inspect,
+    cohort.cohort,
+    cohort.split,
+    features.embed,
+    model.train,
+    model.report,
+    evaluation.predict,
+    evaluation.evaluate,
+    evaluation.experiment,
+    web.view,
+):
+    # The whole first sentence, which Typer would cut short to fit one line.
+    app.command(short_help=re.split(r"(?<=\.)\s", command.__doc__ or "")[0])(command)
 app.add_typer(web.study, name="study")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"polypath {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Hold the options that belong to no command."""
 
 
 class _Messages(logging.Handler):
@@ -44,5 +66,11 @@ def main() -> None:
     try:
         app()
     except (PolyPathError, OSError) as error:
-        console.print(f"error: {error}")
+        console.print(f"error: {_describe(error)}")
         sys.exit(1)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:  # whose own text begins "[Errno 2]"
+        return f"{error.filename2 or error.filename}: {error.strerror}."
+    return str(error)
