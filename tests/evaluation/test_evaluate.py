@@ -9,8 +9,8 @@ from polypath.cohort.tables import read_table, write_table
 from polypath.errors import TableError
 from polypath.evaluation.predictions import read_predictions
 from polypath.evaluation.reporting.terminal import as_json, as_text
-from polypath.evaluation.scoring import scores
 from polypath.evaluation.scoring.verdicts import verdicts
+from polypath.metrics import text
 from tests.evaluation.cohorts import Reader, runner_and_drafter
 
 TABLE = """case,part,method,n_slides,label,reference,prediction,withheld
@@ -95,7 +95,7 @@ def test_rare_tissues_are_other(tmp_path):
 
 
 def test_meteor_is_null_without_wordnet(table, monkeypatch, tmp_path):
-    monkeypatch.setattr(scores, "has_wordnet", lambda: False)
+    monkeypatch.setattr(text, "has_wordnet", lambda: False)
     evaluation = polypath.evaluate(table, tmp_path / "out")
     assert {row["meteor"] for row in json.loads(as_json(evaluation))} == {None}
     assert "METEOR is not given" in as_text(evaluation)
@@ -107,7 +107,7 @@ def test_the_report_stands_alone_and_keeps_text_as_text(table, tmp_path):
     polypath.evaluate(table, tmp_path / "out", by=["Label", "n_slides"])
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "=melanoma&lt;script&gt;" in page
-    assert not any(text in page for text in ("<script", "<b>$", "http:", "https:"))
+    assert not any(piece in page for piece in ("<script", "<b>$", "http:", "https:"))
     figures, tables = list(tmp_path.glob("out/figures/*.svg")), list(tmp_path.glob("out/tables/*.csv"))
     assert (len(figures), len(tables)) == (page.count("<img"), page.count("<table"))
     assert all(ElementTree.parse(figure).getroot().tag.endswith("svg") for figure in figures)

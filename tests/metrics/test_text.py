@@ -45,5 +45,5 @@ def test_meteor_is_refused_without_wordnet(monkeypatch):
 def test_consensus_is_the_text_nearest_to_all():
     texts = ["invasive carcinoma", "invasive ductal carcinoma", "ductal carcinoma", "cyst"]
     assert text.consensus(texts) == "invasive ductal carcinoma"
-    assert text.consensus(texts, [1, 1, 1, 5]) == "cyst"
+    assert text.consensus(texts + ["cyst"] * 4) == "cyst"
     assert text.consensus(["рак", "киста", "киста"]) == "киста"

@@ -102,7 +102,7 @@ def test_means_and_their_interval(analysis):
     assert means.loc[("Ann", "model"), "mean"] == pytest.approx(20 / 6)
     assert means.loc[("significant", "model"), "mean"] == pytest.approx(1.75)
     every_resample = np.mean(list(product(model, repeat=6)), axis=1)
-    interval = means.loc[("all", "model"), ["low", "high"]].tolist()
+    interval = means.loc[("all", "model"), ["mean_low", "mean_high"]].tolist()
     assert interval == pytest.approx(np.percentile(every_resample, [2.5, 97.5]), abs=1 / 11)
 
 

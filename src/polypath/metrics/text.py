@@ -1,9 +1,10 @@
 """ROUGE-L and METEOR, and the consensus of a set of texts."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from rapidfuzz.process import cdist
 
 from polypath.errors import PolyPathError
 
+MEASURES = {"rouge_l": "ROUGE-L", "meteor": "METEOR"}
 ROUGE_VARIANT = "ROUGE-L is rouge-score's F-measure, without stemming, on lower-cased words of a-z and 0-9."
 METEOR_VARIANT = "METEOR is nltk's, with Porter stems and WordNet synonyms, on the same words."
 NO_WORDNET = (
@@ -62,20 +64,25 @@ def meteor(reference: str, text: str) -> float:
     return score(words(reference), words(text))
 
 
+def measures() -> dict[str, Callable[[str, str], float]]:
+    """Give those of MEASURES that can be computed here, each as a function of the reference and the text."""
+    return {"rouge_l": rouge_l, "meteor": meteor} if has_wordnet() else {"rouge_l": rouge_l}
+
+
+def variants() -> str:
+    """Say which ROUGE-L and which METEOR these are, or why there is no METEOR."""
+    return f"{ROUGE_VARIANT} {METEOR_VARIANT if has_wordnet() else NO_WORDNET}"
+
+
 def selection_score(reference: str, text: str) -> float:
     """Give the paper's score for choosing checkpoints and examples: the mean of both measures, or ROUGE-L alone."""
-    overlap = rouge_l(reference, text)
-    return (overlap + meteor(reference, text)) / 2 if has_wordnet() else overlap
+    return fmean(measure(reference, text) for measure in measures().values())
 
 
-def consensus(texts: Iterable[str], weights: Iterable[float] | None = None) -> str:
-    """Pick the text with the best weighted mean ROUGE-L against them all. Ties go to the heavier, then the earlier."""
-    totals: dict[str, float] = defaultdict(float)
-    for text, weight in ((text, 1.0) for text in texts) if weights is None else zip(texts, weights, strict=True):
-        totals[text] += float(weight)
-    if not totals:
-        raise ValueError("The consensus of no texts is undefined.")
-    distinct = sorted(totals, key=lambda text: -totals[text])
+def consensus(texts: Iterable[str]) -> str:
+    """Pick the text with the best mean ROUGE-L against them all. Ties go to the commoner, then the earlier."""
+    totals = Counter(texts)
+    distinct = [text for text, _ in totals.most_common()]
     candidates = distinct[:_MOST_CANDIDATES]
     scores = np.zeros(len(candidates))
     for start in range(0, len(distinct), _BLOCK):

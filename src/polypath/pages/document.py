@@ -2,14 +2,13 @@
 
 import base64
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
@@ -17,12 +16,15 @@ from matplotlib.rcsetup import cycler
 
 from polypath.cohort.tables import write_table
 from polypath.files import write_text
+from polypath.metrics.statistics import Estimate
+from polypath.pages.templates import templates
 
 # Okabe and Ito's colours, which readers who are colour-blind can tell apart.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7", "#C9B800", "#000000")
 GREY = "#8A8A8A"
 PAGE_INCHES = 7.0  # two columns of a journal
 
+_OWN_FILE = re.compile(r'<span class="file">(tables/[\w-]+\.csv|figures/[\w-]+\.svg)</span>')
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8.5,
@@ -52,7 +54,7 @@ class _Section:
 class Document:
     """A report, built from top to bottom. All text is escaped. Tables and figures are numbered as they are added."""
 
-    def __init__(self, title: str, subtitle: str = "") -> None:
+    def __init__(self, title: str, subtitle: str) -> None:
         self._title, self._subtitle = title, subtitle
         self._sections = [_Section("")]
         self._tables: dict[str, pd.DataFrame] = {}
@@ -113,19 +115,35 @@ class Document:
 
     def write(self, folder: Path) -> Path:
         """Write `report.html`, `tables/` and `figures/` in a folder, and give the path of the report."""
+        report = folder / "report.html"
+        for name in _OWN_FILE.findall(report.read_text("utf-8", "replace")) if report.is_file() else ():
+            (folder / name).unlink(missing_ok=True)  # an earlier report's table must not pass for this one's
         for name, table in self._tables.items():
             write_table(table, folder / "tables" / f"{name}.csv")
         for name, drawing in self._figures.items():
             write_text(folder / "figures" / f"{name}.svg", drawing)
-        source = files(__package__).joinpath("document.html").read_text(encoding="utf-8")
-        template = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
+        template = templates().get_template("pages/document.html")
         sections = [section for section in self._sections if section.blocks]
-        report = folder / "report.html"
         write_text(report, template.render(title=self._title, subtitle=self._subtitle, sections=sections))
         return report
 
     def _add(self, **block: Any) -> None:
         self._sections[-1].blocks.append(block)
+
+
+def with_intervals(table: pd.DataFrame, column: str, style: str = ".3f") -> list[str]:
+    """Write each row's estimate as text."""
+    return [Estimate(*row).text(style) for row in table[Estimate.columns(column)].to_numpy(float)]
+
+
+def headed(table: pd.DataFrame) -> pd.DataFrame:
+    """Write a table's column names as headings."""
+    return table.rename(columns=lambda name: name[0].upper() + name[1:].replace("_", " "))
+
+
+def shortened(name: str, longest: int = 26) -> str:
+    """Fit a name into a figure. The middle is cut, since long names tend to differ at their ends."""
+    return name if len(name) <= longest else f"{name[: longest // 2 - 1]}…{name[-longest // 2 :]}"
 
 
 def _cell(value: object) -> str:

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from polypath.evaluation.methods.catalogue import CONTROLS, METHODS, family
-from polypath.evaluation.scoring.scores import MEASURES
-from polypath.pages.document import GREY, PALETTE, Document
+from polypath.metrics.text import MEASURES
+from polypath.pages.document import GREY, PALETTE, Document, shortened
 
 MOST_GROUPS = 15
 Styles = dict[str, dict[str, Any]]
@@ -52,7 +52,7 @@ def draw_by_group(
         caption += f" The {MOST_GROUPS} largest groups are drawn."
     methods, places = table["method"].unique(), np.arange(len(counts))
     step = min(0.14, 0.76 / len(methods))
-    names = [_short(name, 26) for name in counts.index]
+    names = [shortened(name) for name in counts.index]
     slanted = max(map(len, names)) * len(names) > 95
     height = 0.9 + 1.6 * len(measures) + 0.5 * slanted
     caption += " Bars are 95% intervals; the numbers above are the parts in each group."
@@ -77,7 +77,7 @@ def draw_by_group(
         top.spines["top"].set_visible(False)
         axes.set_xticks(places, names, **(_SLANTED if slanted else {}))
         axes.set_xlabel(axis_title)
-        figure.legend(handles, [_short(name, 22) for name in methods], loc="outside upper center", ncols=5)
+        figure.legend(handles, [shortened(name, 22) for name in methods], loc="outside upper center", ncols=5)
 
 
 def draw_forest(
@@ -103,7 +103,7 @@ def draw_forest(
                 axes.axvline(0, color="black", linewidth=0.7, zorder=1)
             elif scale == "shares":
                 axes.set(xlim=(-0.04, 1.04), xticks=[0, 0.25, 0.5, 0.75, 1])
-        grid[0, 0].set_yticks(range(len(methods)), [_short(method, 26) for method in methods])
+        grid[0, 0].set_yticks(range(len(methods)), [shortened(method) for method in methods])
         grid[0, 0].set_ylim(len(methods) - 0.4, -0.6)
 
 
@@ -128,7 +128,3 @@ def _forest(axes: Axes, table: pd.DataFrame, column: str, styles: Styles) -> Non
 def _errors(rows: pd.DataFrame, column: str) -> Any:
     means = rows[column].astype(float)
     return np.clip([means - rows[f"{column}_low"].astype(float), rows[f"{column}_high"].astype(float) - means], 0, None)
-
-
-def _short(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"

@@ -1,4 +1,4 @@
-"""The sections of an evaluation's report."""
+"""The sections of an evaluation's HTML report."""
 
 import re
 
@@ -13,8 +13,9 @@ from polypath.evaluation.scoring.evaluation import Evaluation
 from polypath.evaluation.scoring.groups import ALL, MULTI
 from polypath.evaluation.scoring.scores import LABEL, WHOLE, WRITTEN
 from polypath.evaluation.scoring.verdicts import verdicts
-from polypath.metrics.statistics import REPLICATES
-from polypath.pages.document import Document
+from polypath.metrics.statistics import REPLICATES, Estimate
+from polypath.metrics.text import variants
+from polypath.pages.document import Document, headed, with_intervals
 
 _PAPER = "“The paper” is PolyPath: Adapting a Large Multimodal Model for Multi-slide Pathology Report Generation."
 _ERRORS_SHOWN = 15  # of each kind
@@ -53,7 +54,7 @@ class Report:
         if names:
             shown = pd.DataFrame({"Method": names, "What it is": [METHODS[name] for name in names]})
             self.document.table("methods", shown, "The methods.")
-        self.document.prose(f"{_PAPER} {self._results.variants}")
+        self.document.prose(f"{_PAPER} {variants()}")
         self.document.prose(
             f"Intervals are 95% percentile intervals of {REPLICATES:,} bootstrap samples of patients (of cases, where "
             "no patient is named). Differences are paired, on the parts that both methods have. Intervals are not "
@@ -69,7 +70,7 @@ class Report:
         references = counted(results.scored.parts["reference"].nunique(), "distinct text")
         caption = f"Findings of all parts, with 95% intervals. The references hold {references}."
         caption += " Declined parts count as empty, except in the last columns." if self._declined else ""
-        document.table("scores", tables.overall(results, results.methods), caption, data=results.scores)
+        document.table("scores", tables.overall(results), caption, data=results.scores)
         table = self._scores[self._scores["category"] == ALL]
         panels = [(title, table, column) for column, title in titled(results.measures, WRITTEN).items()]
         caption = f"Findings of all parts. Controls are grey.{self._withheld}"
@@ -109,9 +110,9 @@ class Report:
         self.document.section("Paired differences")
         order = [*results.categories[:-1], MULTI, ALL]
         for measure, title in titled(results.measures).items():
-            shown = tables.across(table, tables.with_intervals(table, measure, "+.3f"), "category", order, "against")
+            shown = tables.across(table, with_intervals(table, measure, "+.3f"), "category", order, "against")
             caption = f"{title} of {results.lead} less that of each other method.{self._withheld}"
-            data = results.differences[["method", "against", *_columns(measure)]]
+            data = results.differences[["method", "against", "category", "n", *Estimate.columns(measure)]]
             self.document.table(f"differences_{measure}", shown, f"{caption} The CSV file has every pair.", data=data)
         titles = {ALL: "all parts", "P1": "one slide", MULTI: "two or more slides"}
         panels = [
@@ -183,9 +184,9 @@ class Report:
         )
         table = terms.by_term[terms.by_term["method"] == lead].head(_TERMS_SHOWN)
         shown = table[["term", "severity", "in_reference", "in_prediction", "in_both"]]
-        shown = shown.assign(**{name: tables.with_intervals(table, name) for name in ("sensitivity", "precision")})
+        shown = shown.assign(**{name: with_intervals(table, name) for name in ("sensitivity", "precision")})
         caption = f"The commonest terms, for {lead}. The CSV file has every term and method."
-        document.table("by_term", _headed(shown), caption, data=terms.by_term)
+        document.table("by_term", headed(shown), caption, data=terms.by_term)
 
     def _malignancies(self) -> None:
         terms = self._results.clinical
@@ -195,7 +196,7 @@ class Report:
             return
         counts = terms.summary[["method", "malignancies_missed", "malignancies_invented"]]
         caption = "Parts where only the reference states a malignancy (missed), or only the method does (invented)."
-        self.document.table("malignancy_counts", _headed(counts), caption, data=counts)
+        self.document.table("malignancy_counts", headed(counts), caption, data=counts)
         method = terms.errors["method"].iloc[0]  # the lead, if it has any
         errors = terms.errors[terms.errors["method"] == method].sort_values(
             "malignancy", ascending=False, kind="stable"
@@ -203,16 +204,8 @@ class Report:
         shown = errors.groupby("malignancy").head(_ERRORS_SHOWN).drop(columns=["method", "label"])
         shown = shown if self._declined else shown.drop(columns="declined")
         caption = f"Such parts of {method}: {len(shown)} of {len(errors):,}. The CSV file has all, for every method."
-        self.document.table("malignancies", _headed(shown), caption, data=terms.errors)
+        self.document.table("malignancies", headed(shown), caption, data=terms.errors)
 
     def _by_category(self, table: pd.DataFrame, column: str, caption: str) -> None:
-        shown = tables.across(table, tables.with_intervals(table, column), "category", self._results.categories)
-        self.document.table(column, shown, caption, data=table[["method", *_columns(column)]])
-
-
-def _columns(score: str) -> list[str]:
-    return ["category", "n", score, f"{score}_low", f"{score}_high"]
-
-
-def _headed(table: pd.DataFrame) -> pd.DataFrame:
-    return table.rename(columns=lambda name: name.replace("_", " ").capitalize())
+        shown = tables.across(table, with_intervals(table, column), "category", self._results.categories)
+        self.document.table(column, shown, caption, data=table[["method", "category", "n", *Estimate.columns(column)]])

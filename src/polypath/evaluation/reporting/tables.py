@@ -6,12 +6,9 @@ import pandas as pd
 
 from polypath.evaluation.scoring.evaluation import Evaluation
 from polypath.evaluation.scoring.groups import ALL
-from polypath.evaluation.scoring.scores import MEASURES, WRITTEN, estimate
-
-
-def with_intervals(table: pd.DataFrame, column: str, style: str = ".3f") -> list[str]:
-    """Write each row's estimate as text."""
-    return [estimate(row, column).text(style) for row in table.to_dict("records")]
+from polypath.evaluation.scoring.scores import WRITTEN
+from polypath.metrics.text import MEASURES
+from polypath.pages.document import with_intervals
 
 
 def across(
@@ -43,10 +40,10 @@ def by_group(table: pd.DataFrame, name: str) -> pd.DataFrame:
     return shown
 
 
-def overall(evaluation: Evaluation, methods: Sequence[str]) -> pd.DataFrame:
-    """Lay out the scores of some methods on all parts."""
+def overall(evaluation: Evaluation) -> pd.DataFrame:
+    """Lay out the scores of the compared methods on all parts."""
     scores = evaluation.scores
-    scores = scores[(scores["category"] == ALL) & scores["method"].isin(methods)]
+    scores = scores[(scores["category"] == ALL) & scores["method"].isin(evaluation.methods)]
     titles = {measure: MEASURES[measure] for measure in evaluation.measures}
     shown = side_by_side(scores, titles)
     shown.insert(1, "Parts", [f"{n:,}" for n in scores["n"]])

@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from polypath.evaluation.scoring.averages import summarise
 from polypath.evaluation.scoring.groups import ALL
-from polypath.evaluation.scoring.scores import summarise
 from polypath.metrics.terms import TermList
 
 SUMMARY = {

@@ -10,11 +10,12 @@ from polypath.cohort.parts import CATEGORIES
 from polypath.errors import TableError
 from polypath.evaluation.methods.catalogue import CONTROLS, family, in_order
 from polypath.evaluation.scoring import groups
+from polypath.evaluation.scoring.averages import by_method, compare, summarise
 from polypath.evaluation.scoring.clinical import Clinical
 from polypath.evaluation.scoring.groups import ALL, MULTI
-from polypath.evaluation.scoring.scores import LABEL, MEASURES, WHOLE, WRITTEN, compare, score, summarise
+from polypath.evaluation.scoring.scores import LABEL, WHOLE, WRITTEN, score
 from polypath.metrics.terms import TermList
-from polypath.metrics.text import METEOR_VARIANT, NO_WORDNET, ROUGE_VARIANT
+from polypath.metrics.text import MEASURES
 
 MOST_GROUPS = 1000
 MOST_METHODS = 50
@@ -32,9 +33,11 @@ class Evaluation:
         self.scored = score(predictions)
         rows = self.scored.rows
         # Methods that had to write the label did another task. They are compared only if there are no others.
-        self.compared = rows if rows["wrote_label"].all() else rows[~rows["wrote_label"]]
-        self.methods = in_order(self.compared["method"].unique())
+        rows = rows if rows["wrote_label"].all() else rows[~rows["wrote_label"]]
+        self.methods = in_order(rows["method"].unique())
         self.measures = self.scored.measures
+        # In every comparison a declined part is scored on its withheld text.
+        self.compared = by_method(rows.assign(**{name: rows[name + WRITTEN] for name in self.measures}), self.methods)
 
     @property
     def lead(self) -> str:
@@ -45,11 +48,6 @@ class Evaluation:
     def systems(self) -> list[str]:
         """The compared methods that are not controls."""
         return [method for method in self.methods if family(method) not in CONTROLS]
-
-    @property
-    def variants(self) -> str:
-        """Which ROUGE-L and which METEOR these are."""
-        return f"{ROUGE_VARIANT} {METEOR_VARIANT if 'meteor' in self.measures else NO_WORDNET}"
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -64,17 +62,16 @@ class Evaluation:
                 declined=("declined", "mean"), distinct_texts=("written", "nunique")
             )
             tables.append(summarise(rows, columns, grouping).join(counts, on=["method", "category"]))
-        table = pd.concat([table for table in tables if len(table)])
-        rank = {method: number for number, method in enumerate(self.scored.methods)}
-        table = table.sort_values("method", key=lambda names: names.map(rank), kind="stable", ignore_index=True)
+        table = by_method(pd.concat([table for table in tables if len(table)]), self.scored.methods)
         return table.assign(**{measure: np.nan for measure in MEASURES if measure not in self.measures})
 
     @cached_property
     def differences(self) -> pd.DataFrame:
         """Each method's paired lead over each later one, by category, with the withheld text of declined parts."""
         multi = self._everything.where(self.scored.parts["n_slides"] > 1).replace(ALL, MULTI)
-        rows = self.compared.assign(**{measure: self.compared[measure + WRITTEN] for measure in self.measures})
-        tables = [compare(rows, self.measures, grouping) for grouping in (self._categories, multi, self._everything)]
+        tables = [
+            compare(self.compared, self.measures, grouping) for grouping in (self._categories, multi, self._everything)
+        ]
         return pd.concat([table for table in tables if len(table)] or tables, ignore_index=True)
 
     @cached_property
@@ -89,15 +86,15 @@ class Evaluation:
         for name in self.columns:
             values = parts[name].map("{:.0f}".format, na_action="ignore") if name == "n_slides" else parts[name]
             groupings[name] = groups.by_value(values.fillna(""))
-        rows = self.compared.assign(**{measure: self.compared[measure + WRITTEN] for measure in self.measures})
-        return {name: summarise(rows, self.measures, grouping.rename("group")) for name, grouping in groupings.items()}
+        return {
+            name: summarise(self.compared, self.measures, grouping.rename("group"))
+            for name, grouping in groupings.items()
+        }
 
     @cached_property
     def clinical(self) -> Clinical:
         """The diagnostic terms: `.summary`, `.by_term`, and the missed and invented malignancies in `.errors`."""
-        rank = {method: number for number, method in enumerate(self.methods)}
-        rows = self.compared.sort_values("method", key=lambda names: names.map(rank), kind="stable")
-        return Clinical(rows, self._terms)
+        return Clinical(self.compared, self._terms)
 
     @property
     def categories(self) -> list[str]:

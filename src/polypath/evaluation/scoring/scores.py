@@ -1,25 +1,19 @@
-"""Scoring each prediction, and averaging scores over groups of parts with intervals over patients."""
+"""Scoring each prediction against its reference."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from polypath.cohort.parts import tissue_name
 from polypath.cohort.tables import counted
 from polypath.errors import TableError
 from polypath.evaluation.methods.catalogue import in_order
-from polypath.evaluation.predictions import KEY
-from polypath.metrics.statistics import Estimate, bootstrap_means
-from polypath.metrics.text import NO_WORDNET, has_wordnet, meteor, rouge_l, words
+from polypath.evaluation.predictions import KEY, whole_text
+from polypath.metrics.text import NO_WORDNET, measures, words
 
 log = logging.getLogger(__name__)
 
-MEASURES = {"rouge_l": "ROUGE-L", "meteor": "METEOR"}
 # A score's column is a measure's name and then one of these. With none, a declined part counts as empty.
 WRITTEN, WHOLE, LABEL = "_with_withheld", "_label_and_finding", "_label"
 
@@ -56,72 +50,17 @@ def score(predictions: pd.DataFrame) -> Scored:
     pairs = {"": (table["reference"], table["prediction"]), WRITTEN: (table["reference"], written)}
     pairs[LABEL] = unlabelled["label"], unlabelled["predicted_label"]
     pairs[WHOLE] = (
-        unlabelled["label"] + ": " + unlabelled["reference"],
-        unlabelled["predicted_label"] + ": " + written[unlabelled.index],
+        unlabelled["label"].combine(unlabelled["reference"], whole_text),
+        unlabelled["predicted_label"].combine(written[unlabelled.index], whole_text),
     )
-    scorers: dict[str, Callable[[str, str], float]] = {"rouge_l": rouge_l}
-    if has_wordnet():
-        scorers["meteor"] = meteor
     for suffix, (references, texts) in pairs.items():
-        for measure, scorer in scorers.items():
+        for measure, scorer in measures().items():
             scores = list(map(scorer, references.tolist(), texts.tolist()))
             rows[measure + suffix] = pd.Series(scores, index=references.index, dtype=float)
     parts = _parts(table, item)
     rows["person"] = item.map(parts["person"])
     _warn(rows)
-    return Scored(parts, rows, list(scorers))
-
-
-def summarise(rows: pd.DataFrame, columns: Sequence[str], groups: pd.Series) -> pd.DataFrame:
-    """Average columns for each method and group. `groups` is indexed by item, and its name heads a column."""
-    records = []
-    for group, values, people in _by_group(rows, columns, groups):
-        estimates = dict(zip(values.columns, bootstrap_means(values, people), strict=True))
-        for method, n in values["present"].count().items():
-            record = {"method": method, groups.name: group, "n": n}
-            records += [record | _cells({column: estimates[column, method] for column in columns})] if n else []
-    rank = {method: number for number, method in enumerate(in_order(rows["method"].unique()))}
-    records.sort(key=lambda record: rank[str(record["method"])])
-    return pd.DataFrame(records, columns=["method", groups.name, "n", *_names(columns)])
-
-
-def compare(rows: pd.DataFrame, columns: Sequence[str], groups: pd.Series) -> pd.DataFrame:
-    """Average each method's lead over each later one, on the parts that both have."""
-    pairs = list(combinations(in_order(rows["method"].unique()), 2))
-    records = []
-    for group, values, people in _by_group(rows, columns, groups) if pairs else ():
-        leads = {(column, a, b): values[column, a] - values[column, b] for column in columns for a, b in pairs}
-        estimates = dict(zip(leads, bootstrap_means(pd.DataFrame(leads), people), strict=True))
-        for a, b in pairs:
-            if n := leads[columns[0], a, b].count():
-                record = {"method": a, "against": b, groups.name: group, "n": n}
-                records.append(record | _cells({column: estimates[column, a, b] for column in columns}))
-    return pd.DataFrame(records, columns=["method", "against", groups.name, "n", *_names(columns)])
-
-
-def estimate(row: Any, column: str) -> Estimate:
-    """Take one estimate from a row of a summary."""
-    return Estimate(*(float(row[name]) for name in _names([column])))
-
-
-def _by_group(
-    rows: pd.DataFrame, columns: Sequence[str], groups: pd.Series
-) -> Iterator[tuple[str, pd.DataFrame, pd.Series]]:
-    """Yield each group's name, its values with a column for each score and method, and the person of each row."""
-    if rows.empty:
-        return
-    values = rows.assign(present=1).set_index(["item", "method"])[[*columns, "present"]].astype(float).unstack()
-    people = rows.groupby("item")["person"].first()
-    for group, members in values.groupby(groups.reindex(values.index), observed=True):
-        yield str(group), members, people[members.index]
-
-
-def _names(columns: Sequence[str]) -> list[str]:
-    return [column + end for column in columns for end in ("", "_low", "_high")]
-
-
-def _cells(estimates: dict[str, Estimate]) -> dict[str, float]:
-    return dict(zip(_names(list(estimates)), np.ravel(list(estimates.values())).tolist(), strict=True))
+    return Scored(parts, rows, list(measures()))
 
 
 def _with_references(predictions: pd.DataFrame) -> pd.DataFrame:
@@ -146,7 +85,7 @@ def _parts(table: pd.DataFrame, item: pd.Series) -> pd.DataFrame:
 
 
 def _warn(rows: pd.DataFrame) -> None:
-    if not has_wordnet():
+    if "meteor" not in measures():
         log.warning(NO_WORDNET)
     if wordless := sum(not words(text) for text in rows.drop_duplicates("item")["reference"]):
         log.warning("%s had no a-z or 0-9, which is all that the measures read.", counted(wordless, "reference"))

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from polypath.cohort.tables import counted
-from polypath.evaluation.methods.catalogue import MULTI_SLIDE, SINGLE_SLIDE, WRITES_LABEL, family
+from polypath.evaluation.methods.catalogue import MULTI_SLIDE, SINGLE_SLIDE, family
 from polypath.evaluation.scoring.evaluation import Evaluation
 from polypath.evaluation.scoring.groups import ALL, MULTI
-from polypath.evaluation.scoring.scores import WRITTEN, estimate
+from polypath.evaluation.scoring.scores import WRITTEN
 from polypath.metrics.statistics import Estimate
 
 FEWEST_PATIENTS = 10  # below this a bootstrap interval is too narrow to judge by
@@ -100,7 +100,7 @@ def _on_texts(evaluation: Evaluation) -> Iterator[Verdict]:
 def _leads(evaluation: Evaluation, method: str, others: list[str], category: str) -> dict[str, Estimate]:
     table: pd.DataFrame = evaluation.differences
     rows = table[(table["method"] == method) & (table["category"] == category)]
-    found = {row["against"].removesuffix(WRITES_LABEL): estimate(row, "rouge_l") for _, row in rows.iterrows()}
+    found = {family(row["against"]): Estimate(*row[Estimate.columns("rouge_l")]) for _, row in rows.iterrows()}
     return {other: found[other] for other in others if other in found}
 
 

@@ -10,13 +10,11 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
-from polypath.metrics.statistics import Estimate
-from polypath.pages.document import GREY, PAGE_INCHES, PALETTE, Document
+from polypath.metrics.text import MEASURES
+from polypath.pages.document import GREY, PAGE_INCHES, PALETTE, Document, shortened, with_intervals
 from polypath.web.analysis.ratings import SCORES
 from polypath.web.analysis.statistics import OUTCOMES, PREFERENCES
 from polypath.web.study.store import ORIGINAL
-
-MEASURES = {"rouge_l": "ROUGE-L", "meteor": "METEOR"}
 
 # Blue is good for the method and orange is bad, in both kinds of bar.
 _PREFERENCE_COLOURS = dict(
@@ -25,7 +23,6 @@ _PREFERENCE_COLOURS = dict(
 _OUTCOME_COLOURS = dict(zip(OUTCOMES, ("#555555", "#A63603", "#F0802F", "#FDD0A2", "#B5D4E9", "#08519C"), strict=True))
 _DARK = {"#08519C", "#D55E00", "#555555", "#A63603"}
 _ROW_INCHES = 0.21
-_LONGEST_NAME = 26
 
 
 def draw_means(document: Document, name: str, caption: str, means: pd.DataFrame) -> None:
@@ -33,12 +30,12 @@ def draw_means(document: Document, name: str, caption: str, means: pd.DataFrame)
     places = _places(means["group"])
     with document.figure(name, caption, height=0.7 + _ROW_INCHES * (places[-1] + 1)) as (_, axes):
         colours = [GREY if method == ORIGINAL else PALETTE[0] for method in means["method"]]
-        axes.hlines(places, means["low"], means["high"], colors=colours, linewidth=1.6)
+        axes.hlines(places, means["mean_low"], means["mean_high"], colors=colours, linewidth=1.6)
         axes.scatter(means["mean"], places, c=colours, s=24, zorder=3, clip_on=False)
         axes.set(xlim=(SCORES[0], SCORES[-1]), xticks=SCORES, xlabel="Mean rating")
         axes.grid(axis="x")
         _name_rows(axes, places, means)
-        _column(axes, places, 10, "", [Estimate(*row).text(".2f") for row in means[["mean", "low", "high"]].values])
+        _column(axes, places, 10, "", with_intervals(means, "mean", ".2f"))
 
 
 def draw_preferences(document: Document, name: str, caption: str, rows: pd.DataFrame) -> None:
@@ -46,11 +43,10 @@ def draw_preferences(document: Document, name: str, caption: str, rows: pd.DataF
     places = _places(rows["by"])
     with document.figure(name, caption, height=1.5 + _ROW_INCHES * (places[-1] + 1)) as (figure, axes):
         figure.legend(handles=_bars(axes, places, rows, _PREFERENCE_COLOURS), loc="outside lower center", ncols=3)
-        _label(axes, places, [f"{_short(group)} ({parts})" for group, parts in rows[["group", "parts"]].values])
-        figure.suptitle(f"{_short(rows['method'].iloc[0], 60)} against the original", weight="bold", size=9)
+        _label(axes, places, [f"{shortened(group)} ({parts})" for group, parts in rows[["group", "parts"]].values])
+        figure.suptitle(f"{shortened(rows['method'].iloc[0], 60)} against the original", weight="bold", size=9)
         for points, way in (10, "strict"), (98, "lenient"):
-            shares = rows[[way, f"{way}_low", f"{way}_high"]].values
-            _column(axes, places, points, way.capitalize(), [Estimate(*share).text(".0%") for share in shares])
+            _column(axes, places, points, way.capitalize(), with_intervals(rows, way, ".0%"))
 
 
 def draw_distributions(document: Document, name: str, caption: str, counts: pd.DataFrame) -> None:
@@ -78,8 +74,8 @@ def draw_confusions(
             for row, column in np.argwhere(counts):
                 colour = "white" if counts[row, column] > 0.55 * most else "black"
                 axes.text(column + 1, row + 1, counts[row, column], ha="center", va="center", color=colour, size=7)
-            axes.set(title=_short(method, 20), xticks=SCORES, yticks=SCORES, aspect=1)
-            axes.set(ylabel=_short(raters[0], 20), xlabel=_short(raters[1], 20))
+            axes.set(title=shortened(method, 20), xticks=SCORES, yticks=SCORES, aspect=1)
+            axes.set(ylabel=shortened(raters[0], 20), xlabel=shortened(raters[1], 20))
 
 
 def draw_text_scores(document: Document, name: str, caption: str, scores: pd.DataFrame) -> None:
@@ -115,11 +111,11 @@ def _label(axes: Axes, places: NDArray[np.float64], labels: Sequence[str]) -> No
 
 def _name_rows(axes: Axes, places: NDArray[np.float64], rows: pd.DataFrame) -> None:
     """Name each row's method and, further left, each block's severity or rater."""
-    _label(axes, places, [_short(method) for method in rows["method"]])
+    _label(axes, places, [shortened(method) for method in rows["method"]])
     if (rows["by"] != "all").any():
         middles = pd.Series(places).groupby(rows["group"].to_numpy()).mean()
         outer = axes.secondary_yaxis("left")
-        outer.set_yticks(middles, [_short(group) for group in middles.index], weight="bold")
+        outer.set_yticks(middles, [shortened(group) for group in middles.index], weight="bold")
         outer.tick_params(
             length=0, pad=14 + max(label.get_window_extent().width for label in axes.get_yticklabels()) * 0.72
         )
@@ -148,8 +144,3 @@ def _column(axes: Axes, places: NDArray[np.float64], points: float, title: str, 
     beside: dict[str, Any] = {"xytext": (points, 0), "textcoords": "offset points", "va": "center_baseline"}
     for place, cell in zip([-1.1, *places], [title, *cells], strict=True):
         axes.annotate(cell, (1, place), xycoords=axes.get_yaxis_transform(), weight=700 if place < 0 else 400, **beside)
-
-
-def _short(name: str, longest: int = _LONGEST_NAME) -> str:
-    """Cut the middle, since long names tend to differ at their ends."""
-    return name if len(name) <= longest else f"{name[: longest // 2 - 1]}…{name[-longest // 2 :]}"

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from polypath.metrics.statistics import REPLICATES, Estimate
-from polypath.metrics.text import METEOR_VARIANT, NO_WORDNET, ROUGE_VARIANT
-from polypath.pages.document import Document
+from polypath.metrics.statistics import REPLICATES
+from polypath.metrics.text import MEASURES, variants
+from polypath.pages.document import Document, headed, with_intervals
 from polypath.web.analysis import figures, statistics
 from polypath.web.analysis.exclusions import ACCEPTABLE, BOTH_POOR, COULD_NOT_SCORE, UNFINISHED, Sample, count_parts
 from polypath.web.analysis.ratings import KEY, SCORES
@@ -18,10 +18,10 @@ def add_summary(document: Document, sample: Sample, means: pd.DataFrame, prefere
     """Open with each method's main figures, and give them."""
     means, preferences = (table[table["by"] == "all"].set_index("method") for table in (means, preferences))
     declined = sample.scored[sample.scored["declined"]]
-    summary = pd.DataFrame({"Mean rating": _intervals(means, "mean", ".2f")})
+    summary = pd.DataFrame({"Mean rating": with_intervals(means, "mean", ".2f")}, means.index)
     summary["Declined"] = [count_parts(declined[declined["method"] == method]) for method in summary.index]
     for way in statistics.AT_LEAST_AS_GOOD:
-        summary[f"At least as good, {way}"] = _intervals(preferences, way, ".0%")
+        summary[f"At least as good, {way}"] = pd.Series(with_intervals(preferences, way, ".0%"), preferences.index)
     summary = summary.fillna("").reset_index(names="Method")
     document.table("summary", summary, "Each method's mean rating, from 1 to 5, and how it compares with the original.")
     document.prose(
@@ -46,8 +46,8 @@ def add_exclusions(document: Document, sample: Sample) -> pd.DataFrame:
     rows.append(("text scores", "the original got 3 or less", (originals < ACCEPTABLE).sum(), len(originals), "reads"))
     counts = pd.DataFrame(rows, columns=["left_out_of", "because", "count", "of", "unit"])
     document.section("Exclusions")
-    document.table("exclusions", _titled(counts), "What is left out, by the paper's rules.", data=counts)
-    document.table("excluded-parts", _titled(left_out), "The parts left out.", data=left_out, most_rows=15)
+    document.table("exclusions", headed(counts), "What is left out, by the paper's rules.", data=counts)
+    document.table("excluded-parts", headed(left_out), "The parts left out.", data=left_out, most_rows=15)
     return counts
 
 
@@ -61,12 +61,12 @@ def add_means(document: Document, means: pd.DataFrame, tests: pd.DataFrame) -> N
     }
     for by, rows in means.groupby("by", sort=False):
         figures.draw_means(document, f"means-{by}", captions[by], rows)
-    wide = means.assign(text=_intervals(means, "mean", ".2f")).set_index(["by", "group", "parts", "method"])["text"]
+    wide = means.assign(text=with_intervals(means, "mean", ".2f")).set_index(["by", "group", "parts", "method"])["text"]
     wide = wide.unstack(sort=False)
-    shown = pd.concat([_titled(wide.index.to_frame(index=False)), wide.reset_index(drop=True)], axis=1)
+    shown = pd.concat([headed(wide.index.to_frame(index=False)), wide.reset_index(drop=True)], axis=1)
     document.table("means", shown, "Mean ratings.", data=means)
-    shown = _titled(tests[["method", "versus", "higher", "same", "lower"]])
-    shown["Difference"] = _intervals(tests, "difference", "+.2f")
+    shown = headed(tests[["method", "versus", "higher", "same", "lower"]])
+    shown["Difference"] = with_intervals(tests, "difference", "+.2f")
     shown["p"], shown["p, Holm"] = tests["p"].map(_p_value), tests["p_holm"].map(_p_value)
     caption = (
         "Two-sided Wilcoxon signed-rank tests on each part's scores, averaged over raters, with the number of parts"
@@ -90,7 +90,7 @@ def add_preferences(document: Document, preferences: pd.DataFrame) -> None:
             " (the paper's Figures 2b, B.1b and B.2)."
         )
         figures.draw_preferences(document, f"preferences-{number}", caption, rows)
-    shown = _titled(preferences[["method", "group", "reads", *statistics.PREFERENCES]])
+    shown = headed(preferences[["method", "group", "reads", *statistics.PREFERENCES]])
     document.table("preferences", shown, "Reads in each category. The file has the shares too.", data=preferences)
 
 
@@ -102,7 +102,7 @@ def add_distributions(document: Document, sample: Sample) -> None:
         if len(rows := counts[counts["by"] == by]):
             caption = f"Ratings by {by} (the paper's Figure {paper})."
             figures.draw_distributions(document, f"ratings-{by}", caption, rows)
-    shown = _titled(counts[counts["by"] == "all"].drop(columns=["by", "group"]))
+    shown = headed(counts[counts["by"] == "all"].drop(columns=["by", "group"]))
     document.table("distributions", shown, "Reads by rating. The file has each severity and rater too.", data=counts)
 
 
@@ -132,9 +132,9 @@ def add_agreement(document: Document, sample: Sample) -> None:
         "The share of texts with the same rating, and Cohen's kappa with linear and quadratic weights. Declined parts"
         " have no ratings to agree on. Kappa is empty where both raters gave one score throughout."
     )
-    document.table("agreement", _titled(pd.DataFrame(kappas)), caption, data=pd.DataFrame(kappas))
+    document.table("agreement", headed(pd.DataFrame(kappas)), caption, data=pd.DataFrame(kappas))
     table = pd.DataFrame(cells, columns=["rater", "versus", "method", "score", *(f"versus_{n}" for n in SCORES)])
-    document.table("confusion", _titled(table), "Every pair's confusion matrices.", data=table, most_rows=len(SCORES))
+    document.table("confusion", headed(table), "Every pair's confusion matrices.", data=table, most_rows=len(SCORES))
 
 
 def add_text_scores(document: Document, sample: Sample) -> None:
@@ -144,13 +144,13 @@ def add_text_scores(document: Document, sample: Sample) -> None:
     if scores.empty:
         document.prose("ROUGE-L and METEOR need a column `text`, and a read whose original got 4 or 5.")
         return
-    document.prose(f"{ROUGE_VARIANT} {METEOR_VARIANT if 'meteor' in scores else NO_WORDNET}")
+    document.prose(variants())
     caption = (
         "All methods' texts, scored against the original, by their rating (the paper's Figure B.10). Boxes span the"
         " quartiles, and a whisker is at most 1.5 times as long as its box."
     )
     figures.draw_text_scores(document, "text-scores", caption, scores)
-    measures = {column: f"Median {title}" for column, title in figures.MEASURES.items() if column in scores}
+    measures = {column: f"Median {title}" for column, title in MEASURES.items() if column in scores}
     medians = scores.groupby("score")[list(measures)].median().rename(columns=measures)
     medians.insert(0, "Texts", scores.groupby("score").size())
     caption = "Text scores by rating. The file has a row for each rated text."
@@ -164,17 +164,7 @@ def add_ratings(document: Document, ratings: pd.DataFrame) -> None:
     needs = remarked["need_more_information"].map({True: "yes", False: ""})
     shown = remarked[KEY].assign(score=remarked["score"].astype("Int64"), need_more_information=needs)
     caption = 'Ratings with a comment or "need more information". The file has every rating, before any exclusion.'
-    document.table("ratings", _titled(shown.assign(comment=remarked["comment"])), caption, data=ratings)
-
-
-def _intervals(table: pd.DataFrame, column: str, style: str) -> pd.Series:
-    prefix = f"{column}_" if f"{column}_low" in table else ""
-    rows = table[[column, f"{prefix}low", f"{prefix}high"]].to_numpy()
-    return pd.Series([Estimate(*row).text(style) for row in rows], table.index)
-
-
-def _titled(table: pd.DataFrame) -> pd.DataFrame:
-    return table.rename(columns=lambda name: name[0].upper() + name[1:].replace("_", " "))
+    document.table("ratings", headed(shown.assign(comment=remarked["comment"])), caption, data=ratings)
 
 
 def _p_value(p: float) -> str:

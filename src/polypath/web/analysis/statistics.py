@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.stats import wilcoxon
 
 from polypath.metrics.statistics import bootstrap_mean, bootstrap_means
-from polypath.metrics.text import has_wordnet, meteor, rouge_l
+from polypath.metrics.text import measures
 from polypath.web.analysis.exclusions import ACCEPTABLE, Sample, count_parts
 from polypath.web.analysis.ratings import KEY, PART, SCORES
 from polypath.web.study.store import ORIGINAL, SEVERITIES
@@ -42,7 +42,7 @@ def mean_ratings(sample: Sample) -> pd.DataFrame:
     for names, rows in _groups(sample.scored):
         averages = _part_averages(rows)[sample.methods]
         for method, estimate in zip(sample.methods, bootstrap_means(averages), strict=True):
-            results.append({**names, "method": method, "parts": len(averages), **estimate._asdict()})
+            results.append({**names, "method": method, "parts": len(averages), **estimate.cells("mean")})
     return pd.DataFrame(results)
 
 
@@ -55,9 +55,8 @@ def paired_tests(sample: Sample) -> pd.DataFrame:
         differences = (averages[method] - averages[versus]).round(9).to_numpy()
         unequal = differences[differences != 0]
         statistic, p = wilcoxon(unequal) if len(unequal) > 1 else (0.0, 1.0)
-        mean, low, high = bootstrap_mean(differences)
         counts = {"higher": sum(differences > 0), "same": sum(differences == 0), "lower": sum(differences < 0)}
-        test = {"difference": mean, "low": low, "high": high, "statistic": statistic, "p": p}
+        test = {**bootstrap_mean(differences).cells("difference"), "statistic": statistic, "p": p}
         results.append({"method": method, "versus": versus, **counts, **test})
     tests = pd.DataFrame(results)
     ordered = tests["p"].sort_values()
@@ -74,8 +73,7 @@ def preferences(sample: Sample) -> pd.DataFrame:
             result = {"method": method, **names, "parts": count_parts(kept), "reads": len(kept)}
             result |= {name: int((categories == name).sum()) for name in PREFERENCES}
             for way, good in AT_LEAST_AS_GOOD.items():
-                estimate = bootstrap_mean(np.isin(categories, good), kept.groupby(PART).ngroup())
-                result |= dict(zip((way, f"{way}_low", f"{way}_high"), estimate, strict=True))
+                result |= bootstrap_mean(np.isin(categories, good), kept.groupby(PART).ngroup()).cells(way)
             results.append(result)
     return pd.DataFrame(results)
 
@@ -119,10 +117,8 @@ def text_scores(sample: Sample) -> pd.DataFrame:
     rows = sample.judged
     has_texts = (rows[["text", "reference"]] != "").all(axis=1)
     rows = rows[(rows["method"] != ORIGINAL) & (rows["original"] >= ACCEPTABLE) & has_texts]
-    scores = rows[[*KEY, "score"]].assign(rouge_l=list(map(rouge_l, rows["reference"], rows["text"])))
-    if len(rows) and has_wordnet():
-        scores["meteor"] = list(map(meteor, rows["reference"], rows["text"]))
-    return scores
+    scores = {name: list(map(measure, rows["reference"], rows["text"])) for name, measure in measures().items()}
+    return rows[[*KEY, "score"]].assign(**scores)
 
 
 def _groups(rows: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import jinja2
-
 from polypath.cohort.tables import counted
 from polypath.files import StrPath, write_text
 from polypath.model.draft import NOTICE, Draft, Evidence, Statement
+from polypath.pages.templates import templates
 from polypath.progress import progress
-from polypath.web.evidence.pictures import Pictures, Square, read_pictures
+from polypath.web.evidence.pictures import SlidePictures, Square, read_pictures
 from polypath.web.evidence.selection import TOP_PATCHES, slide_names, square, statements
 
 # A page is sent by email, so its pictures share a budget: about 4 MB of overviews and 10 MB of patches.
@@ -27,7 +26,7 @@ class _Slide:
 
     id: str
     name: str
-    pictures: Pictures
+    pictures: SlidePictures
 
     def patch_id(self, evidence: Evidence) -> str | None:
         place = square(evidence)
@@ -47,16 +46,10 @@ def write_page(drafts: Sequence[Draft], path: StrPath) -> None:
     """Write the drafts of a part or a case as one HTML file that needs no network and runs no script."""
     supported = [statement for draft in drafts for statement in statements(draft) if statement.evidence]
     top = min(TOP_PATCHES, max(1, PAGE_PATCHES // max(1, len(supported))))
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates()
     environment.filters.update(counted=counted, percent=_percent, square=square)
     environment.globals.update(statements=statements, by_slide=_by_slide)
-    page = environment.get_template("page.html").render(
+    page = environment.get_template("web/evidence/page.html").render(
         drafts=drafts,
         cases=list(dict.fromkeys(draft.case for draft in drafts if draft.case)),
         notices=list(dict.fromkeys([NOTICE, *(draft.notice for draft in drafts)])),

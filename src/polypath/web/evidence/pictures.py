@@ -10,7 +10,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 
 from polypath.errors import FeatureError, SlideError
-from polypath.features.store import is_feature_file, read_features
+from polypath.features.reading import is_feature_file, read_features
 from polypath.slides.patches import PATCH_PX
 from polypath.slides.pyramid import Box
 from polypath.slides.slide import open_slide
@@ -21,7 +21,7 @@ Square = tuple[int, int, int]  # level-0 x, y and size
 
 
 @dataclass(frozen=True)
-class Pictures:
+class SlidePictures:
     """One slide's pictures, as data URLs. `note` says why any are lacking."""
 
     overview: str = ""
@@ -31,16 +31,16 @@ class Pictures:
     note: str = ""
 
 
-def read_pictures(path: Path, mpp: float | None, side: int, squares: Collection[Square]) -> Pictures:
+def read_pictures(path: Path, mpp: float | None, side: int, squares: Collection[Square]) -> SlidePictures:
     """Read an overview whose longer side is `side` pixels, and these patches as the model saw them."""
     try:
         return _of_features(path, mpp, side) if is_feature_file(path) else _of_slide(path, mpp, side, squares)
     except (SlideError, FeatureError) as error:
         log.warning("The page has no picture of %s", error)
-        return Pictures(note=f"No picture: {str(error).removeprefix(f'{path}: ')}")
+        return SlidePictures(note=f"No picture: {str(error).removeprefix(f'{path}: ')}")
 
 
-def _of_slide(path: Path, mpp: float | None, side: int, squares: Collection[Square]) -> Pictures:
+def _of_slide(path: Path, mpp: float | None, side: int, squares: Collection[Square]) -> SlidePictures:
     with open_slide(path, mpp) as slide:
         box = slide.bounds
         overview = Image.fromarray(slide.read(box.left, box.top, box.width, box.height, *_fit(box, side)))
@@ -48,22 +48,22 @@ def _of_slide(path: Path, mpp: float | None, side: int, squares: Collection[Squa
             (x, y, size): _url(Image.fromarray(slide.read(x, y, size, size, PATCH_PX, PATCH_PX)), "jpeg", quality=85)
             for x, y, size in squares
         }
-        return Pictures(_url(overview, "jpeg", quality=75), box, slide.mpp, patches)
+        return SlidePictures(_url(overview, "jpeg", quality=75), box, slide.mpp, patches)
 
 
-def _of_features(path: Path, mpp: float | None, side: int) -> Pictures:
+def _of_features(path: Path, mpp: float | None, side: int) -> SlidePictures:
     features = read_features(path, mpp)
     corners, size = features.coords, features.patch_size_level0
     if not len(features.vectors):
-        return Pictures(note="A feature file with no patches.")
+        return SlidePictures(note="A feature file with no patches.")
     if corners is None or size is None:
-        return Pictures(note="A feature file with no pixels and no positions.")
+        return SlidePictures(note="A feature file with no pixels and no positions.")
     box = Box.nearest(*(corners.min(axis=0) - size / 2).tolist(), *(corners.max(axis=0) + size * 1.5).tolist())
     plan = Image.new("L", _fit(box, side), 246)
     scale, pen = side / max(box.width, box.height), ImageDraw.Draw(plan)
     for x, y in ((corners - box[:2]) * scale).tolist():
         pen.rectangle((x, y, x + size * scale, y + size * scale), fill=190, outline=225)
-    return Pictures(_url(plan, "png"), box, note="A feature file has no pixels. Each square is a patch.")
+    return SlidePictures(_url(plan, "png"), box, note="A feature file has no pixels. Each square is a patch.")
 
 
 def _fit(box: Box, side: int) -> tuple[int, int]:
