@@ -56,7 +56,8 @@ def trained(tmp_path_factory, feature_cohort, tiny_config):
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
-    """No test reads or fills the user's store of features."""
+    """No test reads or fills the user's store of features, or reads their folder of models."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("POLYPATH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("POLYPATH_MODELS", raising=False)
         yield
