@@ -4,12 +4,14 @@ import json
 import logging
 import os
 from pathlib import Path
+from typing import Any
 
-from polypath.errors import ModelError
+from polypath.errors import ModelError, first_line
 from polypath.files import StrPath
 
 log = logging.getLogger(__name__)
 
+MODELS_VARIABLE = "POLYPATH_MODELS"  # a folder of copies, each under its model's last name
 SETTINGS_FILES = ["*.json", "*.txt", "*.jinja", "*.model"]  # configs and tokenizers; never code
 TIMM_WEIGHTS = "pytorch_model.bin"  # all that some timm encoders publish; read as bare tensors, never as objects
 
@@ -21,9 +23,10 @@ def local_folder(model: StrPath) -> Path:
 
 def cached_folder(model: StrPath) -> Path | None:
     """Give the folder that holds a model, or None if it would have to be downloaded."""
-    folder = Path(model).expanduser()
-    if folder.is_dir():
-        return _checked(folder, model)
+    named, copies = Path(model).expanduser(), os.environ.get(MODELS_VARIABLE)
+    for folder in [named, Path(copies).expanduser() / named.name] if copies else [named]:
+        if folder.is_dir():
+            return _checked(folder, folder)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import try_to_load_from_cache
 
@@ -36,18 +39,17 @@ def cached_folder(model: StrPath) -> Path | None:
 
 def weight_files(folder: Path) -> list[Path]:
     """List a model's weights; none unless they are all there, as they are not after a broken download."""
-    index = folder / "model.safetensors.index.json"
     if (folder / "model.safetensors").is_file():
         names = {"model.safetensors"}
-    elif index.is_file():
-        names = set(json.loads(index.read_bytes())["weight_map"].values())
+    elif shards := read_config(folder, "model.safetensors.index.json").get("weight_map"):
+        names = set(shards.values())
     else:
         names = {TIMM_WEIGHTS} if is_timm(folder) else set()
     files = [folder / name for name in sorted(names)]
     return files if all(file.is_file() for file in files) else []
 
 
-def read_config(folder: Path, name: str = "config.json") -> dict[str, object]:
+def read_config(folder: Path, name: str = "config.json") -> dict[str, Any]:
     """Read one of a model's settings files; an absent one is empty."""
     try:
         return dict(json.loads((folder / name).read_bytes()))
@@ -71,9 +73,13 @@ def _checked(folder: Path, model: StrPath) -> Path:
     return folder
 
 
+def _or_copy(model: str) -> str:
+    return f"Or set {MODELS_VARIABLE} to a folder that holds a copy named {Path(model).name}."
+
+
 def _download(model: str) -> Path:
     if model.startswith((".", "/", "~")) or model.count("/") > 1 or "\\" in model:
-        raise ModelError(f"{model}: there is no such folder. Give a model's folder or its hub id.")
+        raise ModelError(f"{model}: there is no such folder. Give a model's folder or its hub id. {_or_copy(model)}")
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import GatedRepoError
 
@@ -90,7 +96,7 @@ def _download(model: str) -> Path:
         ) from error
     except Exception as error:  # the hub's client and its HTTP library share no root
         raise ModelError(
-            f"{model} is not a folder, and could not be downloaded ({str(error).strip().partition(chr(10))[0]}). "
-            "Check the id and the network, or give the folder of a copy."
+            f"{model} is not a folder, and could not be downloaded ({first_line(error)}). "
+            f"Check the id and the network. {_or_copy(model)}"
         ) from error
     return _checked(folder, model)

@@ -113,7 +113,21 @@ def test_a_newer_format_is_refused(tmp_path):
         polypath.load(tmp_path)
 
 
-def test_a_model_of_format_1_opens(slides):
+def test_other_base_weights_of_the_same_shape_are_refused(trained, language_model, tmp_path):
+    copy, other = shutil.copytree(trained, tmp_path / "copy"), shutil.copytree(language_model, tmp_path / "other")
+    weights = load_file(other / "model.safetensors")
+    weights["model.norm.weight"] *= 1.1
+    save_file(weights, other / "model.safetensors")
+    settings = json.loads((copy / "polypath.json").read_text())
+    (copy / "polypath.json").write_text(json.dumps(settings | {"language_model": str(other)}))
+    with pytest.raises(ModelError, match="other are not those that this model was trained with"):
+        polypath.load(copy)
+
+
+def test_a_model_of_format_1_opens_though_its_base_has_moved(slides, monkeypatch):
     folder = Path(__file__).parents[1] / "fixtures/model-v1"
-    model = polypath.load(folder, language_model=folder / "base")
+    with pytest.raises(ModelError, match="POLYPATH_MODELS to a folder that holds a copy named base"):
+        polypath.load(folder)
+    monkeypatch.setenv("POLYPATH_MODELS", str(folder))
+    model = polypath.load(folder)
     assert [model.report(part, label=LABEL).finding for part in (slides, slides[0])] == [MALIGNANT, BENIGN]

@@ -1,3 +1,4 @@
+import peft
 import pytest
 import torch
 import transformers
@@ -7,7 +8,9 @@ from torch.utils._pytree import tree_leaves
 from polypath import hardware
 from polypath.errors import ModelError
 from polypath.features.vectors import EncoderSettings, FeatureSpace, SlideFeatures
+from polypath.model.adapters import merge_adapters, save_adapters
 from polypath.model.decoding import _search, write
+from polypath.model.language import load_language_model
 from polypath.model.tissue import Tissue
 from tests.features.tiny import VISION
 from tests.model import tiny
@@ -26,6 +29,19 @@ def lesson(network, patches):
 def test_every_attention_and_feed_forward_layer_has_an_adapter_of_rank_16(network):
     shapes = {name.split(".")[-4]: w.shape[0] for name, w in network.named_parameters() if "lora_A" in name}
     assert shapes == {f"{name}_proj": 16 for name in ("q", "k", "v", "o", "gate", "up", "down")}
+
+
+@pytest.mark.parametrize("family", [*tiny.FAMILIES, "gpt2"])
+def test_merged_adapters_give_what_peft_gives_from_the_same_file(tmp_path, family):
+    base = tiny_language_model(tmp_path / "base", family)
+    save_adapters(tiny_network(base).language, base, tmp_path)
+    (ours, _), (theirs, _), ids = *(load_language_model(base, torch.float32) for _ in "12"), torch.tensor([[1, 7, 9]])
+    plain = ours(ids).logits
+    merge_adapters(ours, tmp_path)
+    torch.testing.assert_close(
+        ours(ids).logits, peft.PeftModel.from_pretrained(theirs, tmp_path)(ids).logits, atol=1e-4, rtol=1e-3
+    )
+    assert not torch.allclose(ours(ids).logits, plain, atol=1e-2)
 
 
 def test_lessons_in_one_row_do_not_see_each_other(network):

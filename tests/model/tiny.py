@@ -8,6 +8,7 @@ import transformers as t
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from polypath.features.vectors import FeatureSpace, SlideFeatures
+from polypath.model.adapters import attach_adapters
 from polypath.model.network import Network
 from polypath.model.settings import RECIPES, ModelSettings
 from polypath.model.tissue import Tissue
@@ -36,7 +37,8 @@ def text_config(context=65_536, **more):
 def tiny_language_model(folder, family="llama", context=65_536):
     torch.manual_seed(0)
     window = {"sliding_window": 8, "layer_types": ["sliding_attention", "full_attention"]} if family == "gemma3" else {}
-    t.AutoModelForCausalLM.from_config(FAMILIES[family](**text_config(context, **window))).save_pretrained(folder)
+    config = FAMILIES.get(family, t.GPT2Config)(**text_config(context, **window))
+    t.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     tokenizer().save_pretrained(folder)
     return str(folder)
 
@@ -47,6 +49,7 @@ def tiny_network(language_model, recipe="paper", **settings):
     settings = {"space": space, "most_tokens": 8, "float32": True, "words": ("benign", "carcinoma")} | settings
     torch.manual_seed(0)
     network = Network(ModelSettings(language_model=language_model, recipe=RECIPES[recipe], **settings))
+    network.language = attach_adapters(network.language)
     for name, weight in network.named_parameters():
         if "lora_B" in name:
             torch.nn.init.normal_(weight, std=0.05)

@@ -12,6 +12,7 @@ import polypath
 from polypath.cohort.parts import Part
 from polypath.errors import FeatureError, ModelError, TableError
 from polypath.metrics.text import selection_score
+from polypath.training.config import read_config
 from polypath.training.loop import Trainer
 from polypath.training.statistics import common_words, deal_folds, sites
 from tests.features.tiny import tiny_encoder, tiny_slide
@@ -145,6 +146,15 @@ def test_the_papers_recipe_refuses_parts_beyond_the_context_before_it_trains(own
 def test_an_unknown_setting_is_refused(feature_cohort, tmp_path):
     with pytest.raises(ModelError, match=r"c.toml: epoch: .* The keys are"):
         polypath.train(feature_cohort, tmp_path / "model", config=toml(tmp_path / "c.toml", {"epoch": 3}))
+
+
+def test_a_folder_in_a_settings_file_counts_from_that_file(tmp_path):
+    (tmp_path / "weights").mkdir()
+    config = read_config(toml(tmp_path / "c.toml", {"language_model": "weights", "encoder": "some/hub-id"}))
+    assert (config.language_model, config.encoder) == (str(tmp_path / "weights"), "some/hub-id")
+    assert read_config({"encoder": tmp_path}).encoder == str(tmp_path)
+    with pytest.raises(ModelError, match=r"gone.toml cannot be read"):
+        read_config(tmp_path / "gone.toml")
 
 
 def test_from_slide_files_to_a_page(short, tmp_path):

@@ -1,6 +1,7 @@
 """What a model says of one part. Needs no torch, so that pages and viewers can read it."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
@@ -39,6 +40,7 @@ class Alternative(_Record):
 class Draft(_Record):
     """The report of one part. `finding` is None if the model declined, and `reason` then says why."""
 
+    format: Literal[1] = 1
     case: str = ""
     part: str = ""
     label: str
@@ -65,7 +67,8 @@ class Draft(_Record):
         return self.finding is None and self.withheld is None
 
     def __str__(self) -> str:
-        return f"{self.heading}: {self.finding or f'The model declined this part. {self.reason}'}"
+        refusal = "Not drafted." if self.failed else "The model declined this part."
+        return f"{self.heading}: {self.finding or f'{refusal} {self.reason}'}"
 
 
 def drafts_json(drafts: list[Draft]) -> str:

@@ -1,5 +1,6 @@
 """Loading a causal language model, on its own or out of a multimodal one."""
 
+import hashlib
 import os
 from typing import Any
 
@@ -7,7 +8,7 @@ import torch
 import transformers
 
 from polypath import hardware
-from polypath.errors import ModelError
+from polypath.errors import ModelError, first_line
 from polypath.hub import local_folder
 
 # oneDNN keeps a kernel, with its buffers, for every shape that it meets; sequences of many lengths would fill memory.
@@ -28,7 +29,7 @@ def load_language_model(name: str, dtype: torch.dtype | None = None) -> tuple[An
         )
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     except (ValueError, OSError, RuntimeError) as error:
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise ModelError(f"{name} cannot be loaded as a causal language model ({cause}). Name another.") from error
     if missing := sorted(report["missing_keys"]):
         raise ModelError(f"{name} lacks tensors, such as {missing[0]}. Save or download it again.")
@@ -37,7 +38,13 @@ def load_language_model(name: str, dtype: torch.dtype | None = None) -> tuple[An
     model.get_output_embeddings().register_forward_pre_hook(
         lambda _, inputs: inputs[0].clone(memory_format=torch.contiguous_format)
     )
-    return model.to(device).eval(), tokenizer
+    return model.to(device).eval().requires_grad_(False), tokenizer
+
+
+def weights_digest(model: Any) -> str:
+    """Tell a language model from its near kin by a sample of each weight, in whichever precision it was loaded."""
+    sample = torch.cat([weight.detach().flatten()[:64] for _, weight in sorted(model.named_parameters())])
+    return hashlib.sha256(sample.bfloat16().float().cpu().numpy().tobytes()).hexdigest()[:32]
 
 
 def _text_only(multimodal: Any) -> Any:

@@ -28,10 +28,9 @@ MOST_ALTERNATIVES = 3
 MOST_LABEL_CHARACTERS = 2000
 
 
-def load(folder: StrPath, *, language_model: StrPath | None = None, encoder: StrPath | None = None) -> "Model":
-    """Open a saved model. `language_model` and `encoder` say where its base weights are, if they have moved."""
-    network = load_network(Path(folder), None if language_model is None else os.fspath(language_model))
-    return Model(network, None if encoder is None else os.fspath(encoder))
+def load(folder: StrPath) -> "Model":
+    """Open a saved model."""
+    return Model(load_network(Path(folder)))
 
 
 @dataclass(frozen=True)
@@ -45,8 +44,8 @@ class _Ready:
 class Model:
     """Drafts the findings of parts. Get one from `load` or `train`."""
 
-    def __init__(self, network: Network, encoder: str | None = None) -> None:
-        self.network, self._encoder = network, encoder
+    def __init__(self, network: Network) -> None:
+        self.network = network
         self.left_out: dict[str, str] = {}  # from `train`: the parts that it could not read, each with the reason
 
     @property
@@ -102,7 +101,7 @@ class Model:
                 f"{next(filter(needs_encoder, sources)).path}: this model was trained on another tool's features, "
                 "which PolyPath cannot make from pixels. Give that tool's feature files in place of the slides."
             )
-        return settings.model_copy(update={"encoder": self._encoder or settings.encoder})
+        return settings
 
     def _read(self, part: Part, embedded: Embedded, given_label: bool) -> _Ready:
         paths = [slide.path.absolute() for slide in part.slides]

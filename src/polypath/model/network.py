@@ -1,28 +1,27 @@
 """The whole network: tissue and label -> one sequence -> a language model with low-rank adapters."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
-import peft
 import torch
-from peft.helpers import disable_input_dtype_casting
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
 
 from polypath.errors import ModelError
+from polypath.hub import MODELS_VARIABLE
 from polypath.model.familiarity import Familiarity
-from polypath.model.language import load_language_model
+from polypath.model.language import load_language_model, weights_digest
 from polypath.model.projectors import PatchProjector, SummaryProjector
-from polypath.model.scout import Scout
+from polypath.model.scout import Reading, Scout
 from polypath.model.settings import ModelSettings
 from polypath.model.steering import Steering
 from polypath.model.tissue import Tissue
 from polypath.model.wording import plain_label
 
-LORA_RANK = 16
-IGNORED = -100
-LENGTH_STEP = 32  # rows are padded to a multiple, so that few shapes occur and their kernels are reused
+IGNORED = -100  # by the cross-entropy
+SCORED_AT_ONCE = 32  # rows of logits, so that they stay in the cache
+LENGTH_STEP = 16  # rows are padded to a multiple, so that few shapes occur and their kernels are reused
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,7 @@ class Prompt:
     """A sequence for the language model. In training, `targets` are the tokens that its last positions should write."""
 
     tokens: Tensor  # (length, hidden)
+    reading: Reading | None
     nudges: Tensor  # for the steering
     targets: Sequence[int] = ()
 
@@ -37,17 +37,20 @@ class Prompt:
 class Network(nn.Module):
     """One model for both recipes. The sequence is: start, tissue, label, end, finding, end."""
 
-    def __init__(self, settings: ModelSettings, base_folder: str | None = None) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
-        self.settings = settings
         dtype = torch.float32 if settings.float32 else None
-        base, self.tokenizer = load_language_model(base_folder or settings.language_model, dtype)
-        self.device, self.dtype = base.device, base.dtype
-        self.context: int = base.config.max_position_embeddings
+        self.language, self.tokenizer = load_language_model(settings.language_model, dtype)
+        self.settings = settings.model_copy(update={"language_digest": weights_digest(self.language)})
+        if settings.language_digest not in ("", self.settings.language_digest):
+            raise ModelError(
+                f"The weights of {settings.language_model} are not those that this model was trained with. "
+                f"Put those back, or in the folder that {MODELS_VARIABLE} names, or train again."
+            )
+        self.device, self.dtype = self.language.device, self.language.dtype
+        self.context: int = self.language.config.max_position_embeddings
         self.end: int = self.tokenizer.eos_token_id
         self.start: int = self.end if self.tokenizer.bos_token_id is None else self.tokenizer.bos_token_id
-        adapters = peft.LoraConfig(r=LORA_RANK, lora_alpha=2 * LORA_RANK, target_modules="all-linear")
-        self.language = peft.get_peft_model(base, adapters)
         self.familiarity = Familiarity(settings.space.width)
         self.scout = Scout(settings.space.width, settings.words, settings.label_words)
         self.steering = Steering(settings.words, lambda text: self.encode(text)[:-1])
@@ -62,7 +65,7 @@ class Network(nn.Module):
         reading = (scout or self.scout)(tissue, label) if self.settings.recipe.scout else None
         seen = self.projector(reading or tissue.vectors.to(self.device))
         tokens = torch.cat([self.embed([self.start]), seen.to(self.dtype), self.embed(text)])
-        return Prompt(tokens, self.steering.nudges(reading))
+        return Prompt(tokens, reading, self.steering.nudges(reading))
 
     def lesson(self, tissue: Tissue, label: str, finding: str, hide_label: bool, scout: Scout | None = None) -> Prompt:
         """Teach the label and the finding. A scout that is told the label gives it away, so then the finding alone."""
@@ -90,9 +93,11 @@ class Network(nn.Module):
                 use_cache=False,
             ).logits.squeeze(0)
         nudges = torch.cat([lesson.nudges.expand(len(lesson.targets), -1) for lesson in lessons])
-        logits = self.steering(logits, nn.functional.pad(nudges, (0, 0, 0, ignored)))
+        nudges = nn.functional.pad(nudges, (0, 0, 0, ignored))
         expected = torch.tensor(targets + [IGNORED] * ignored, device=self.device)
-        return nn.functional.cross_entropy(logits, expected, ignore_index=IGNORED, reduction="sum")
+        chunks = zip(*(each.split(SCORED_AT_ONCE) for each in (logits, nudges, expected)), strict=True)
+        losses = [cross_entropy(self.steering(some, nudged), due, reduction="sum") for some, nudged, due in chunks]
+        return torch.stack(losses).sum()
 
     def require_room(self, patches: int, label: str) -> None:
         """Refuse a part whose patches would leave its text no room."""
@@ -117,12 +122,9 @@ class Network(nn.Module):
         indices = torch.tensor(tokens, dtype=torch.long, device=self.device)
         return torch.as_tensor(self.language.get_input_embeddings()(indices))
 
-    @contextmanager
-    def precision(self) -> Iterator[None]:
-        """Run the adapters, which are kept in float32, in the precision of the base model."""
-        mixed = self.dtype != torch.float32
-        with torch.autocast(self.device.type, self.dtype, mixed), disable_input_dtype_casting(self.language, mixed):
-            yield
+    def precision(self) -> torch.autocast:
+        """Run the adapters, which are trained in float32, in the precision of the base model."""
+        return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
 
     def _new_projector(self) -> nn.Module:
         settings, space = self.settings, self.settings.space

@@ -48,6 +48,7 @@ class ModelSettings(_Settings):
 
     format: int = FORMAT
     language_model: str
+    language_digest: str = ""  # of its weights; set once they are loaded
     space: FeatureSpace
     recipe: Recipe
     single_slide: bool = False

@@ -38,4 +38,4 @@ class Steering(nn.Module):
 
     def forward(self, logits: Tensor, nudges: Tensor) -> Tensor:
         """Steer rows of logits, each by its own nudges."""
-        return logits.float().index_add_(1, self.tokens, nudges)
+        return logits.to(torch.float32, copy=True).index_add_(1, self.tokens, nudges)

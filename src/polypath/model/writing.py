@@ -13,7 +13,7 @@ from polypath.metrics.terms import TermList
 from polypath.metrics.text import rouge_l, rouge_l_matrix
 from polypath.model.decoding import Candidate, write
 from polypath.model.network import Network
-from polypath.model.scout import word_inputs
+from polypath.model.scout import Reading, word_inputs
 from polypath.model.settings import Calibration
 from polypath.model.tissue import Tissue
 from polypath.model.wording import plain_label
@@ -47,10 +47,13 @@ def write_findings(network: Network, tissues: Sequence[Tissue], labels: Sequence
     for index, (guess, *_) in zip(unlabelled, guesses, strict=True):
         labels[index] = network.decode(guess.tokens)
     cut_off = {index for index, (guess, *_) in zip(unlabelled, guesses, strict=True) if not guess.finished}
-    parts = list(zip(tissues, labels, strict=True))
+    parts = zip(tissues, labels, strict=True)
     sequences = [network.sequence(tissue, label, network.encode(plain_label(label))) for tissue, label in parts]
     written = write(network, sequences, network.settings.recipe.beams)
-    chosen = [_choose(network, *part, candidates) for part, candidates in zip(parts, written, strict=True)]
+    chosen = [
+        _choose(network, each.reading, label, texts)
+        for each, label, texts in zip(sequences, labels, written, strict=True)
+    ]
     fault = "The model's label was cut off before its end. Give the label."
     return [replace(text, fault=fault) if index in cut_off else text for index, text in enumerate(chosen)]
 
@@ -66,7 +69,7 @@ def _terms() -> TermList:
     return TermList()
 
 
-def _choose(network: Network, tissue: Tissue, label: str, candidates: list[Candidate]) -> Written:
+def _choose(network: Network, reading: Reading | None, label: str, candidates: list[Candidate]) -> Written:
     texts = [(network.decode(candidate.tokens), candidate) for candidate in candidates]
     # The label, written again, is no finding.
     texts = [pair for pair in texts if not label or plain_label(pair[0]) != plain_label(label)] or [("", candidates[0])]
@@ -84,17 +87,13 @@ def _choose(network: Network, tissue: Tissue, label: str, candidates: list[Candi
     centrality = rouge_l_matrix(list(shares), list(shares)) @ weights
     finding = max(zip(shares, centrality, strict=True), key=lambda pair: (backing[pair[0]], pair[1]))[0]
     mass = float(log_probabilities.logsumexp(0))
-    return Written(
-        label, finding, fault, dict(shares), (agreement, mass, *_scout_support(network, tissue, label, finding))
-    )
+    support = _scout_support(reading, network.scout.words, f"{label}. {finding}") if reading else ()
+    return Written(label, finding, fault, dict(shares), (agreement, mass, *support))
 
 
-def _scout_support(network: Network, tissue: Tissue, label: str, finding: str) -> tuple[float, ...]:
+def _scout_support(reading: Reading, words: Sequence[str], text: str) -> tuple[float, ...]:
     """Give the scout's belief in the weakest word that was written, and its doubt of the strongest that was not."""
-    if not network.settings.recipe.scout:
-        return ()
-    belief = network.scout(tissue, label).part.sigmoid().cpu()
-    used = word_inputs(f"{label}. {finding}", network.scout.words).bool()
+    belief, used = reading.part.sigmoid().cpu(), word_inputs(text, words).bool()
     return float(belief.where(used, 1).min()), 1 - float(belief.where(~used, 0).max())
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from polypath.model.folder import read_tensors, write_tensors
+from polypath.model.tensors import read_tensors, write_tensors
 
 _ADAM = ("step", "exp_avg", "exp_avg_sq")
 
@@ -50,7 +50,7 @@ class Checkpoint:
 
     @torch.no_grad()
     def _load(self) -> None:
-        saved = read_tensors(self.file, self._tensors())
+        saved = read_tensors(self.file, {name: tensor.shape for name, tensor in self._tensors().items()})
         for name, tensor in self._tensors().items():
             tensor.copy_(saved[name])
         self.losses = saved["losses"].tolist()

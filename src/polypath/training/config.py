@@ -1,6 +1,7 @@
 """The settings of a training run that a user may change."""
 
 import math
+import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -39,16 +40,27 @@ class TrainingConfig(BaseModel):
 def read_config(config: StrPath | Mapping[str, Any] | None) -> TrainingConfig:
     """Read a TOML file or a mapping, and refuse keys that mean nothing."""
     if config is None or isinstance(config, Mapping):
-        return _checked(config or {}, "The training settings")
+        return _checked(config or {}, "The training settings", Path())
     try:
-        return _checked(tomllib.loads(Path(config).read_text(encoding="utf-8-sig")), str(config))
+        return _checked(tomllib.loads(Path(config).read_text(encoding="utf-8-sig")), str(config), Path(config).parent)
+    except OSError as error:
+        raise ModelError(f"{config} cannot be read ({error.strerror}). Name a TOML file of settings.") from error
     except ValueError as error:
         raise ModelError(f"{config} is not TOML in UTF-8 ({error}). Write one setting a line: epochs = 3") from error
 
 
-def _checked(values: Mapping[str, Any], name: str) -> TrainingConfig:
+def _checked(values: Mapping[str, Any], name: str, base: Path) -> TrainingConfig:
+    models = {key: _located(values[key], base) for key in ("language_model", "encoder") if key in values}
     try:
-        return TrainingConfig.model_validate(values)
+        return TrainingConfig.model_validate({**values, **models})
     except ValidationError as error:
         problems = "; ".join(f"{problem['loc'][0]}: {problem['msg'].lower()}" for problem in error.errors())
         raise ModelError(f"{name}: {problems}. The keys are {', '.join(TrainingConfig.model_fields)}.") from error
+
+
+def _located(model: object, base: Path) -> object:
+    """Give a folder, which counts from `base`, as an absolute path, and a hub id as it is."""
+    if not isinstance(model, str | os.PathLike):
+        return model
+    folder = base / Path(model).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else os.fspath(model)

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import distributed
 
+from polypath import hardware
 from polypath.errors import ModelError
 from polypath.model.network import Network, Prompt
 from polypath.model.scout import Scout
@@ -49,6 +50,7 @@ class Trainer:
 
     def run(self, validate: Callable[[], float], file: Path) -> Checkpoint:
         """Train from the start, or from where the checkpoint in `file` stopped."""
+        hardware.keep_freed_memory()
         state = Checkpoint(file, self.weights, self.optimizer)
         if state.losses:
             log.info("Resuming at step %d of %d.", len(state.losses), self.steps)
@@ -75,7 +77,7 @@ class Trainer:
         torch.manual_seed(self.config.seed + step)  # for a language model that has dropout
         self.network.train()
         totals = torch.zeros(2, device=self.network.device)
-        for row in _rows(self._lesson(step, index) for index in batch[rank() :: processes()]):
+        for row in _rows(self.lesson(step, index) for index in batch[rank() :: processes()]):
             self._prepare(sum(len(lesson.tokens) for lesson in row))
             loss = self.network.loss(row)
             loss.backward()
@@ -94,7 +96,8 @@ class Trainer:
         self.optimizer.zero_grad()
         return float(totals[0] / totals[1])
 
-    def _lesson(self, step: int, index: int) -> Prompt:
+    def lesson(self, step: int, index: int) -> Prompt:
+        """Give what one of the examples teaches at this step."""
         part = self.examples.parts[index]
         hide_label = np.random.default_rng([self.config.seed, step, index]).random() < HIDDEN_LABELS
         scout = self.scouts[index] if self.scouts else None

@@ -22,7 +22,19 @@ BATCH, FEWEST_STEPS, EPOCHS = 64, 400, 3
 RATE, DROPOUT, LABEL_GAIN, LABEL_DECAY = 0.03, 0.3, 3.0, 1e-4
 HIDDEN_LABELS = 0.15  # the share of parts that are read without their label, so that it can be written too
 SITE_DAMPING = 10.0
-STRICT, LOOSE = 1.0, 0.008  # weight decay: for lesions that are plain to see, and for faint and widespread signs
+
+
+@dataclass(frozen=True)
+class Temper:
+    """The kind of sign that a scout is fitted for."""
+
+    name: str
+    decay: float
+    contrast: float
+
+
+FOCAL = Temper("lesions that stand out", decay=1.0, contrast=0.3)
+DIFFUSE = Temper("faint and widespread signs", decay=0.008, contrast=0.0)
 
 
 @dataclass(frozen=True)
@@ -34,14 +46,14 @@ class Scouts:
 
 
 def fit_scouts(blank: Scout, training: Examples, validation: Examples, moments: Moments, seed: int) -> Scouts:
-    """Fit a strict scout and a loose one, and keep the loose one only if it is clearly better on validation."""
+    """Fit a scout of each temper, and keep the diffuse one only if it is clearly better on validation."""
     fitter = _Fitter(blank, training, moments, seed)
-    strict, loose = fitter.fit(STRICT), fitter.fit(LOOSE)
+    focal, diffuse = fitter.fit(FOCAL), fitter.fit(DIFFUSE)
     validation = validation.sample(SAMPLED_PARTS, seed)
-    gain = _errors(strict.whole, validation) - _errors(loose.whole, validation)
+    gain = _errors(focal.whole, validation) - _errors(diffuse.whole, validation)
     clear = len(gain) > 1 and gain.mean() > 2 * gain.std() / len(gain) ** 0.5
-    log.info("The scout looks for %d words, with weight decay %g.", len(blank.words), LOOSE if clear else STRICT)
-    return loose if clear else strict
+    log.info("The scout looks for %d words, as %s.", len(blank.words), (DIFFUSE if clear else FOCAL).name)
+    return diffuse if clear else focal
 
 
 def _truth(part: Part, scout: Scout) -> Tensor:
@@ -66,7 +78,7 @@ class _Fitter:
         self.sample = list(range(0, len(examples), 1 + len(examples) // SAMPLED_PARTS))
         self.damping = self._site_damping()
 
-    def fit(self, decay: float) -> Scouts:
+    def fit(self, temper: Temper) -> Scouts:
         generator = torch.Generator().manual_seed(self.seed)
         peak = 0.002 * torch.randn(FOLDS + 1, *self.blank.peak.shape, generator=generator).to(self.device)
         label = torch.zeros(FOLDS + 1, *self.blank.label.shape, device=self.device)
@@ -77,14 +89,14 @@ class _Fitter:
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, steps)
         with progress("Fitting the scout", steps) as advance:
             for batch in islice(self.examples.batches(BATCH, self.seed, by_length=False), steps):
-                loss = self._loss(batch, self.damping @ peak, label, bias, generator)
+                loss = self._loss(batch, self.damping @ peak, label, bias, temper.contrast, generator)
                 optimizer.zero_grad()
-                (loss + decay * peak.square().sum() + LABEL_DECAY * label.square().sum()).backward()
+                (loss + temper.decay * peak.square().sum() + LABEL_DECAY * label.square().sum()).backward()
                 optimizer.step()
                 schedule.step()
                 advance(1)
         with torch.no_grad():
-            scouts = [self._scout(*member) for member in zip(self.damping @ peak, label, bias, strict=True)]
+            scouts = [self._scout(temper, *each) for each in zip(self.damping @ peak, label, bias, strict=True)]
         held_out = [scouts[fold] for fold in self.folds]
         scouts[-1].trust = self._trust(held_out)
         return Scouts(scouts[-1], held_out)
@@ -98,23 +110,27 @@ class _Fitter:
         chance = 3 / math.sqrt(len(self.sample))
         return correlation.where(correlation > chance, 0)
 
-    def _loss(self, batch: list[int], peak: Tensor, label: Tensor, bias: Tensor, generator: torch.Generator) -> Tensor:
+    def _loss(
+        self, batch: list[int], peak: Tensor, label: Tensor, bias: Tensor, contrast: float, generator: torch.Generator
+    ) -> Tensor:
         truths, labels = self._texts(batch)
         hidden = torch.rand(len(batch), generator=generator) < HIDDEN_LABELS
         labels[hidden] = label_inputs("", self.blank.label_words).to(self.device)
         kept = (torch.rand(len(batch), len(self.centre), generator=generator) > DROPOUT).to(self.device) / (1 - DROPOUT)
         maps = peak.permute(1, 0, 2).flatten(1)
-        peaks = [_peaks(self._standardised(index) * mask, maps) for index, mask in zip(batch, kept, strict=True)]
+        parts = (self._standardised(index) * mask for index, mask in zip(batch, kept, strict=True))
+        peaks = [_peaks(patches - contrast * patches.mean(0), maps) for patches in parts]
         logits = torch.stack(peaks).view(len(batch), FOLDS + 1, -1).transpose(0, 1)
         logits = logits + LABEL_GAIN * labels @ label + bias[:, None]
         losses = functional.binary_cross_entropy_with_logits(logits, truths.expand_as(logits), reduction="none")
         return (losses.sum(2) * self.sees[batch].T).sum() / len(batch)
 
-    def _scout(self, peak: Tensor, label: Tensor, bias: Tensor) -> Scout:
+    def _scout(self, temper: Temper, peak: Tensor, label: Tensor, bias: Tensor) -> Scout:
         """Fold the standardising into the map, so that the scout takes features as they are."""
         scout = Scout(len(self.centre), self.blank.words, self.blank.label_words)
         scout.peak, scout.label = peak / self.spread[:, None], LABEL_GAIN * label
-        scout.bias = bias - self.centre @ scout.peak
+        scout.bias = bias - (1 - temper.contrast) * self.centre @ scout.peak
+        scout.contrast = bias.new_tensor(temper.contrast)
         return scout
 
     def _standardised(self, index: int) -> Tensor:

@@ -17,6 +17,7 @@ from polypath.errors import ModelError, TableError
 from polypath.features.digests import digest
 from polypath.features.embedding import Embedded, choose_settings, ensure_features
 from polypath.files import StrPath, write_text
+from polypath.model.adapters import attach_adapters, merge_adapters, save_adapters
 from polypath.model.folder import SETTINGS, save_network
 from polypath.model.model import Model, load
 from polypath.model.network import Network
@@ -123,8 +124,8 @@ def _readable(parts: Sequence[Part], archive: Archive) -> tuple[dict[str, Exampl
 
 def _language_model(folder: Path, archive: Archive, preset: str | None, options: TrainingConfig) -> str:
     """Take the one that is named, else follow the records of this run or of the features, else the hardware."""
-    if named := options.language_model:
-        return str(Path(named).expanduser().absolute()) if Path(named).expanduser().is_dir() else named
+    if options.language_model:
+        return options.language_model
     if preset is None and (recorded := _earlier_run(folder).get("language_model")):
         return str(recorded)
     by_encoder = {each.encoder: each.name for each in PRESETS.values()}
@@ -196,6 +197,7 @@ def _fit(
     training, held_out = (each.single_slides() if settings.single_slide else each for each in splits.values())
     torch.manual_seed(options.seed)
     network = Network(settings)
+    network.language = attach_adapters(network.language)
     _size_texts(network, [training, held_out])
     scouts = _study_features(network, training, held_out, options.seed)
     sample = held_out.sample(options.validation_parts, options.seed)
@@ -203,6 +205,9 @@ def _fit(
         lambda: validation.checkpoint_score(validation.write_all(network, sample)), folder / CHECKPOINT
     )
     if rank() == 0:
+        save_adapters(network.language, settings.language_model, folder)
+        network.language = network.language.unload()
+        merge_adapters(network.language, folder)  # so that the very network that will draft is calibrated
         pairs = validation.write_all(
             network, held_out.sample(min(CALIBRATION_PARTS, len(splits["validation"])), options.seed)
         )
