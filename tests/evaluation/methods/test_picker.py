@@ -1,11 +1,12 @@
 import pytest
 import torch
-from transformers import ByT5Tokenizer, LlamaConfig, LlamaForCausalLM
+from transformers import ByT5Tokenizer, LlamaConfig, LlamaForCausalLM, MistralConfig, MistralForCausalLM
 
 from polypath.evaluation.methods.memory import Memory
 from polypath.evaluation.methods.picker import Picker, _question
 
 EXAMPLES = [({"benign.": 2, "adenoma.": 1}, "adenoma."), ({"cyst.": 1, "carcinoma.": 1}, "carcinoma.")]
+SIZES = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 NOTES = [{"adenoma": 1, "adenoma, tubular": 3, "adenosis": 1}, {"ulcer": 1, "cyst": 1}, {"nevus a": 1, "nevus b": 2}]
 
 
@@ -13,12 +14,11 @@ NOTES = [{"adenoma": 1, "adenoma, tubular": 3, "adenosis": 1}, {"ulcer": 1, "cys
 def make_picker(monkeypatch):
     """Gives pickers on a tiny random model that reads bytes, and the tokens of each of its calls."""
     torch.manual_seed(0)
-    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
-    model = LlamaForCausalLM(LlamaConfig(vocab_size=384, max_position_embeddings=900, initializer_range=1.0, **sizes))
+    model = LlamaForCausalLM(LlamaConfig(vocab_size=384, max_position_embeddings=900, initializer_range=1.0, **SIZES))
     calls = []
     model.register_forward_pre_hook(lambda _, __, given: calls.append(given["input_ids"][0].tolist()), with_kwargs=True)
     monkeypatch.setattr(Picker, "_loaded", (model.eval(), ByT5Tokenizer()))
-    return lambda examples=EXAMPLES, merge=False: (Picker("tiny", examples, Memory(), merge=merge), calls)
+    return lambda examples=EXAMPLES: (Picker("tiny", examples, Memory(), merge=False), calls)
 
 
 def test_the_pick_is_that_of_greedy_decoding_on_the_whole_prompt(make_picker):
@@ -50,7 +50,20 @@ def test_more_examples_and_notes_than_the_context_holds_still_give_a_note(make_p
     assert len(calls[0]) + max(map(len, calls[1:])) <= 900
 
 
-def test_a_merged_text_is_written_freely_and_ends(make_picker):
-    picker, calls = make_picker(merge=True)
-    assert picker.answer(NOTES[1])
-    assert len(calls) <= 1 + 2 * len("ulcer\n<END>")
+@pytest.mark.parametrize("window", [None, 16])
+def test_a_merged_text_is_that_of_plain_greedy_decoding(monkeypatch, window):
+    torch.manual_seed(0)
+    config = MistralConfig(vocab_size=384, sliding_window=window, num_key_value_heads=1, initializer_range=1.0, **SIZES)
+    model, tokenizer = MistralForCausalLM(config).eval(), ByT5Tokenizer()
+    letters = tokenizer.encode("aeno", add_special_tokens=False)  # so few that guesses are often right in part
+    model.lm_head.register_forward_hook(
+        lambda _, __, logits: logits + 100 * torch.isin(torch.arange(384), torch.tensor(letters))
+    )
+    monkeypatch.setattr(Picker, "_loaded", (model, tokenizer))
+    picker = Picker("tiny", EXAMPLES, Memory(), merge=True)
+    for notes in NOTES:
+        answer = picker.answer(notes)
+        assert len(answer) == 2 * len(max(notes, key=len) + "\n<END>")
+        tokens = picker._prompt[0] + picker._tokens(_question(notes) + answer)
+        best = model(input_ids=torch.tensor([tokens])).logits[0, -len(answer) - 1 : -1].argmax(-1)
+        assert tokenizer.decode(best) == answer

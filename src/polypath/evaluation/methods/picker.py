@@ -4,6 +4,7 @@ import copy
 import logging
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -21,6 +22,7 @@ _PICK = "Answer with the one note that fits the set best and matters most for th
 _MERGE = "Answer with one diagnosis for the specimen, which keeps every finding that matters for the patient."
 _END = "\n<END>"
 _MOST_MERGED_TOKENS = 256
+_GUESSED_TOKENS = 12
 _PREFILL_TOKENS = 1024
 
 
@@ -49,7 +51,7 @@ class Picker:
         longest = max(len(self._tokens(text + _END)) for text in notes)
         if len(shared) + len(question) + (2 if self._merge else 1) * longest > self._context:
             return self._in_rounds(notes)
-        merged = self._write(question, 2 * longest) if self._merge else ""
+        merged = self._write(question, min(2 * longest, _MOST_MERGED_TOKENS)) if self._merge else ""
         return merged or self._pick(question, notes)
 
     def _in_rounds(self, notes: Notes) -> str:
@@ -72,22 +74,30 @@ class Picker:
             token = options[0]
             if len(options) > 1:
                 logits, cache = self._read(unread, cache)
-                token, unread = options[int(logits[options].argmax())], []
+                token, unread = options[int(logits[-1, options].argmax())], []
                 left = {tokens: text for tokens, text in left.items() if tokens[depth] == token}
             unread, depth = [*unread, token], depth + 1
         return next(iter(left.values()))
 
     def _write(self, question: list[int], most: int) -> str:
-        tokenizer = self._loaded[1]
-        cache, unread, text = copy.deepcopy(self._prompt[1]), question, ""
+        """Decode greedily. A pass of the model is slow for the sake of the examples, however few tokens it reads.
+
+        So each pass also tries a guess, copied from the prompt. `generate` can too, but reads the examples again.
+        """
+        tokenizer, (shared, cache) = self._loaded[1], self._prompt
+        cache, unread, stops = copy.deepcopy(cache), question, set(tokenizer.all_special_ids)
+        if can_undo := cache.is_croppable:
+            cache.activate_past_recording(recurrent_states_to_keep=_GUESSED_TOKENS)
         tokens: list[int] = []
-        while len(tokens) < min(most, _MOST_MERGED_TOKENS) and _END.strip() not in text:
-            logits, cache = self._read(unread, cache)
-            unread = [int(logits.argmax())]
-            if unread[0] in tokenizer.all_special_ids:
-                break
-            tokens += unread
-            text = tokenizer.decode(tokens)
+        while len(tokens) < most and stops.isdisjoint(tokens) and _END.strip() not in tokenizer.decode(tokens):
+            guess = _guess(shared + question + tokens) if can_undo else []
+            logits, cache = self._read(unread + guess, cache, last=len(guess) + 1)
+            best = logits.argmax(-1).tolist()
+            right = next((n for n, token in enumerate(guess) if token != best[n]), len(guess))
+            if can_undo:
+                cache.crop(right - len(guess))
+            tokens, unread = tokens + best[: right + 1], [best[right]]
+        text: str = tokenizer.decode(list(takewhile(lambda token: token not in stops, tokens[:most])))
         return text.partition(_END.strip())[0].strip()
 
     @cached_property
@@ -104,12 +114,12 @@ class Picker:
             _, cache = self._read(shared[start : start + _PREFILL_TOKENS], cache)
         return shared, cache
 
-    def _read(self, tokens: list[int], cache: Any) -> tuple[torch.Tensor, Any]:
-        """Give the logits that follow some more tokens, and the cache that now holds them."""
+    def _read(self, tokens: list[int], cache: Any, last: int = 1) -> tuple[torch.Tensor, Any]:
+        """Give the logits that follow the last of some more tokens, and the cache that now holds them."""
         model = self._loaded[0]
         ids = torch.tensor([tokens], device=model.device)
-        output = model(input_ids=ids, cache=cache, use_cache=True, logits_to_keep=1)
-        return output.logits[0, -1], output.cache
+        output = model(input_ids=ids, cache=cache, use_cache=True, logits_to_keep=last)
+        return output.logits[0], output.cache
 
     def _tokens(self, text: str) -> list[int]:
         return list(self._loaded[1].encode(text, add_special_tokens=False))
@@ -124,6 +134,15 @@ class Picker:
 
         model, tokenizer = load_language_model(self._name)
         return model, tokenizer
+
+
+def _guess(tokens: list[int]) -> list[int]:
+    """Give what followed the latest of the longest earlier copies of the last few tokens."""
+    text = "".join(map(chr, tokens))
+    for length in range(_GUESSED_TOKENS, 0, -1):
+        if (start := text.rfind(text[-length:], 0, -1)) >= 0:
+            return tokens[start + length :][:_GUESSED_TOKENS]
+    return []
 
 
 def _question(notes: Notes) -> str:
