@@ -1,23 +1,29 @@
-"""Sharing a list of jobs among machines: by shard for Slurm arrays, or through Ray."""
+"""Sharing a list of jobs: by shard for Slurm arrays, among one machine's GPUs, or among machines through Ray."""
 
 import logging
 import math
 import os
 import re
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any, Generic, Self, TypeVar
+from functools import cache
+from itertools import islice
+from typing import Any, Self, TypeVar
 
 from polypath import hardware
 from polypath.errors import PolyPathError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+MakeWorker = Callable[[], Callable[[Sequence[Job]], list[Result]]]  # a worker turns a batch of jobs into their results
 
 CORES_A_WORKER = 8
-LARGEST_BATCH = 16  # jobs; a worker that dies loses no more than this
+LARGEST_BATCH = 64  # jobs; a worker that dies loses no more than this
 RESTARTS = 3
+VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
 PRIVATE = {"RAY_USAGE_STATS_ENABLED": "0"}
 # Despite its name this holds on Linux too. Without it Ray listens on the network, and finds its own address by
 # opening a socket toward a public DNS server.
@@ -44,9 +50,31 @@ class Shard:
         return jobs[self.index :: self.count]
 
 
-def run_on_ray(
-    address: str, make_worker: Callable[[], Callable[[Sequence[Job]], list[Result]]], jobs: Sequence[Job]
-) -> Iterator[Result]:
+def run_on_gpus(make_worker: MakeWorker[Job, Result], jobs: Sequence[Job]) -> Iterator[Result]:
+    """Give the jobs' results, in no order, from one process for each of this machine's GPUs. It needs no Ray."""
+    from joblib.externals.loky import ProcessPoolExecutor  # unlike Python's own, it never reruns the user's script
+
+    count = hardware.gpu_count()
+    gpus = os.environ[VISIBLE_GPUS].split(",")[:count] if VISIBLE_GPUS in os.environ else map(str, range(count))
+    batches, cores = deque(_batches(jobs, count)), str(max(hardware.cores() // count, 1))
+    with ExitStack() as processes:
+        running = {}
+        for gpu in islice(gpus, len(batches)):
+            own = {VISIBLE_GPUS: gpu, hardware.CORES_VARIABLE: cores, "OMP_NUM_THREADS": cores}
+            process = ProcessPoolExecutor(1, initializer=_hire, initargs=(make_worker,), env=own)
+            processes.callback(process.shutdown, kill_workers=True)
+            running[process.submit(_work, batches.popleft())] = process
+        while running:
+            for done in wait(running, return_when=FIRST_COMPLETED).done:
+                if isinstance(done.exception(), BrokenExecutor):
+                    raise PolyPathError(f"A GPU's process died. If memory ran out, name fewer GPUs in {VISIBLE_GPUS}.")
+                results, process = done.result(), running.pop(done)
+                if batches:
+                    running[process.submit(_work, batches.popleft())] = process
+                yield from results
+
+
+def run_on_ray(address: str, make_worker: MakeWorker[Job, Result], jobs: Sequence[Job]) -> Iterator[Result]:
     """Give the jobs' results, in no order, from the cluster at `address`, or from one on this machine if it is "local".
 
     Each GPU, or else each group of cores, calls `make_worker` once and then feeds its worker batches of jobs. A
@@ -57,12 +85,15 @@ def run_on_ray(
         shares = [share for share in shares if share["num_gpus"]] or shares
         if not shares:
             raise PolyPathError(f"The Ray cluster at {address} has no cores. Start its workers first.")
-        remote = ray.remote(max_restarts=-1, max_task_retries=RESTARTS)(_Worker)
-        workers = [remote.options(**share).remote(make_worker, share["num_cpus"]) for share in shares[: len(jobs)]]
-        size = min(math.ceil(len(jobs) / (4 * len(shares))), LARGEST_BATCH) or 1
-        batches = [jobs[start : start + size] for start in range(0, len(jobs), size)]
+        remote = ray.remote(max_restarts=-1, max_task_retries=RESTARTS)(_Actor)
+        actors = [remote.options(**share).remote(make_worker, share["num_cpus"]) for share in shares[: len(jobs)]]
+        pool = ray.util.ActorPool(actors)
         try:
-            for results in ray.util.ActorPool(workers).map_unordered(lambda w, batch: w.run.remote(batch), batches):
+            for results in pool.map_unordered(
+                lambda actor, batch: actor.run.remote(batch), _batches(jobs, len(shares))
+            ):
+                while idle := pool.pop_idle():  # an actor whose node is lost or busy is waiting for this one's place
+                    ray.kill(idle)
                 yield from results
         except ray.exceptions.RayError as error:
             if isinstance(cause := getattr(error, "cause", None), PolyPathError):
@@ -70,15 +101,31 @@ def run_on_ray(
             raise PolyPathError(f"A Ray worker kept failing. Mend the cause, and run again: {error}") from error
 
 
-class _Worker(Generic[Job, Result]):
-    def __init__(self, make: Callable[[], Callable[[Sequence[Job]], list[Result]]], cores: int) -> None:
-        os.environ[hardware.CORES_VARIABLE] = str(cores)  # Ray counts a worker's cores, but does not confine it
-        self._make = make
-        self._work: Callable[[Sequence[Job]], list[Result]] | None = None
+def _batches(jobs: Sequence[Job], workers: int) -> list[Sequence[Job]]:
+    """Make several batches a worker, so that all end at about the same time."""
+    size = min(math.ceil(len(jobs) / (4 * workers)), LARGEST_BATCH) or 1
+    return [jobs[start : start + size] for start in range(0, len(jobs), size)]
 
-    def run(self, batch: Sequence[Job]) -> list[Result]:
-        self._work = self._work or self._make()  # here, where an error reaches the user as it is
-        return self._work(batch)
+
+_worker: MakeWorker[Any, Any]  # that of this process, once it is hired
+
+
+def _hire(make_worker: MakeWorker[Any, Any]) -> None:
+    global _worker
+    _worker = cache(make_worker)  # made with the first batch, from where an error reaches the user as it is
+
+
+def _work(batch: Sequence[Any]) -> list[Any]:
+    return _worker()(batch)
+
+
+class _Actor:
+    def __init__(self, make_worker: MakeWorker[Any, Any], cores: int) -> None:
+        os.environ[hardware.CORES_VARIABLE] = str(cores)  # Ray counts a worker's cores, but does not confine it
+        _hire(make_worker)
+
+    def run(self, batch: Sequence[Any]) -> list[Any]:
+        return _work(batch)
 
 
 def _shares(resources: dict[str, float]) -> list[dict[str, int]]:
