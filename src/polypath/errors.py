@@ -27,3 +27,8 @@ class ModelError(PolyPathError):
 
 class StudyError(PolyPathError):
     """A reader study cannot be created, opened or analysed."""
+
+
+def first_line(error: BaseException) -> str:
+    """Give what a library's error says, without the advice and traces that follow it."""
+    return str(error).strip().partition("\n")[0].rstrip(".: ")

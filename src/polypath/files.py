@@ -1,12 +1,17 @@
-"""Writing a file so that a reader sees all of it or none."""
+"""Paths as users give them, and writing a file so that a reader sees all of it or none."""
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 StrPath = str | os.PathLike[str]
+
+
+def listed(paths: StrPath | Iterable[StrPath]) -> list[Path]:
+    """Take one path, or several."""
+    return [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
 @contextmanager

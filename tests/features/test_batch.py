@@ -15,10 +15,11 @@ import tifffile
 
 from polypath.cohort.parts import SlideSource
 from polypath.errors import FeatureError, PolyPathError
-from polypath.features import embedder, folder
+from polypath.features import embedder
 from polypath.features.batch import embed
 from polypath.features.embedding import choose_settings, ensure_features
 from polypath.features.reading import read_features
+from polypath.features.store import Store
 from polypath.slides.patches import read_patch
 from polypath.slides.slide import open_slide
 from tests.features.tiny import tiny_slide
@@ -93,7 +94,7 @@ def test_new_weights_or_a_new_grid_make_features_stale(tmp_path, slides, colour,
     embed(slides[0], encoder=colour)
     Path(colour, "model.safetensors").write_text("tuned weights")
     assert embed(slides[0], encoder=colour).new == 1
-    monkeypatch.setattr(folder, "GRID_VERSION", 99)
+    monkeypatch.setattr("polypath.features.store.GRID_VERSION", 99)
     assert embed(slides[0], encoder=colour).new == 1
 
 
@@ -109,7 +110,7 @@ def test_a_moved_archive_needs_neither_work_nor_the_encoder(tmp_path, slides, co
 def test_the_default_store_remembers_the_encoder_of_each_folder_of_slides(tmp_path, slides, colour):
     embed(slides[0], encoder=colour)
     assert choose_settings([SlideSource(slides[1])]).encoder == colour
-    assert folder.Store(None).recorded(tmp_path / "other/a.svs") is None
+    assert Store(None).recorded(tmp_path / "other/a.svs") is None
 
 
 def test_a_damaged_feature_file_is_made_again(slides, colour):
@@ -235,7 +236,7 @@ def test_feature_files_pass_through_with_no_encoder(tmp_path):
 
 def test_a_dicom_slide_is_stale_when_any_of_its_files_changes(tmp_path, public_data, colour):
     files = [Path(shutil.copy(public_data / f"slides/boxes_{n}.dcm", tmp_path)) for n in (0, 1)]
-    place = lambda: folder.Store(None).entry(SlideSource(files[0]), choose_settings([], encoder=colour)).key  # noqa: E731
+    place = lambda: Store(None).entry(SlideSource(files[0]), choose_settings([], encoder=colour)).key  # noqa: E731
     before = place()
     files[1].write_bytes(files[1].read_bytes() + b"\0\0")
     assert place() != before

@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from polypath.features.networks import load_network
 from polypath.features.vectors import EncoderSettings
 from tests.features import tiny
 
+needs_int8 = pytest.mark.skipif(not find_spec("nncf"), reason="needs the int8 extra")
 PATCH = np.vstack([np.hstack(row) for row in calibration_crops(256)[:9].reshape(3, 3, 256, 256, 3)])
 
 
@@ -87,22 +89,37 @@ def test_every_runtime_agrees_with_float32(encoder):
         assert cosine(vectors[1], plain(encoder)) > 0.999
 
 
+def test_every_gpu_gets_a_copy_unless_a_launcher_has_shared_them_out(encoder, monkeypatch):
+    monkeypatch.setattr(hardware, "gpu_count", lambda: 3)
+    monkeypatch.setattr(torch_encoder, "TorchEncoder", lambda _, devices: list(map(str, devices)))
+    assert load_encoder(EncoderSettings(encoder=encoder)) == ["cuda:0", "cuda:1", "cuda:2"]
+    monkeypatch.setenv("LOCAL_RANK", "2")
+    assert load_encoder(EncoderSettings(encoder=encoder)) == ["cuda:2"]
+
+
+@needs_int8
+def test_int8_is_close_to_float32_and_the_same_whenever_it_is_made(tmp_path, cache):
+    settings = EncoderSettings(encoder=str(tiny.tiny_encoder(tmp_path / "deep", layers=2)), int8=True)
+    first = load_encoder(settings).encode([PATCH])
+    assert 'type="FakeQuantize"' in next(cache.rglob("network.xml")).read_text()
+    assert cosine(first, plain(settings.encoder)) > 0.99
+    shutil.rmtree(cache)
+    np.testing.assert_array_equal(load_encoder(settings).encode([PATCH]), first)
+
+
 def test_pytorch_takes_over_what_cannot_be_converted(converted, monkeypatch, caplog):
     if hardware.gpu_count() or "OpenVINO" not in load_encoder(EncoderSettings(encoder=str(converted[0]))).runtime:
         pytest.skip("OpenVINO is not used here")
     shutil.rmtree(Path(os.environ["POLYPATH_CACHE"]))
-    monkeypatch.setattr("openvino.convert_model", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("torch.export.export", lambda *_: object())  # which OpenVINO's converter refuses
     assert "PyTorch" in load_encoder(EncoderSettings(encoder=str(converted[0]))).runtime
     assert "cannot run it" in caplog.text
     with pytest.raises(ModelError, match="cannot run in int8"):
         load_encoder(EncoderSettings(encoder=str(converted[0]), int8=True))
 
 
+@needs_int8
 def test_converting_and_quantising_send_and_write_no_telemetry(tmp_path, encoder):
-    from importlib.util import find_spec
-
-    if not find_spec("nncf"):
-        pytest.skip("needs the int8 extra")
     script = """
 import sys
 touched = []

@@ -21,11 +21,11 @@ def _save(folder, build, seed, **processor):
     return Path(folder)
 
 
-def tiny_encoder(folder, seed=0, registers=0):
+def tiny_encoder(folder, seed=0, registers=0, layers=1):
     """Save a DINOv2 of width 16 that takes 224 px."""
     import transformers as t
 
-    config = {**VISION, "image_size": 224, "patch_size": 56}
+    config = {**VISION, "image_size": 224, "patch_size": 56, "num_hidden_layers": layers}
     if registers:
         config = t.Dinov2WithRegistersConfig(**config, num_register_tokens=registers)
     else:

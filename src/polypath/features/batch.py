@@ -1,10 +1,10 @@
 """`embed`: features for a cohort, a folder or loose slides, and a list of what failed."""
 
 import logging
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from polypath import cluster
@@ -16,12 +16,12 @@ from polypath.errors import FeatureError
 from polypath.features.embedding import Embedded, choose_settings, ensure_features, needs_encoder
 from polypath.features.reading import read_features
 from polypath.features.store import Store
-from polypath.files import StrPath
+from polypath.files import StrPath, listed
 from polypath.slides.discovery import find_slides
 
 log = logging.getLogger(__name__)
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet")
 
 
 def embed(
@@ -45,11 +45,11 @@ def embed(
     store = Store(folder)
     if store.folder.exists() and not store.folder.is_dir():
         raise FeatureError(f"{store.folder} is a file. Give --features the name of a folder.")
-    sources = _sources([slides] if isinstance(slides, str | os.PathLike) else slides, mpp)
-    settings = choose_settings(sources, folder, preset, encoder, int8) if any(map(needs_encoder, sources)) else None
-    embedded = ensure_features(share.of(sources), lambda: settings or choose_settings([]), folder, ray)
-    if settings:
-        store.record((source.path for source in embedded.files if needs_encoder(source)), settings, replace=True)
+    sources = _sources(listed(slides), mpp)
+    settings = cache(lambda: choose_settings(sources, folder, preset, encoder, int8))  # from all, so that shards agree
+    embedded = ensure_features(share.of(sources), settings, folder, ray)
+    if encoded := [source.path for source in embedded.files if needs_encoder(source)]:
+        store.record(encoded, settings(), replace=True)
     _check_given_files(embedded)
     ready = counted(len(embedded.files), "slide")
     log.info("Features are ready for %s, %d of them new, in %s.", ready, embedded.new, store.folder)
@@ -57,8 +57,7 @@ def embed(
     return embedded
 
 
-def _sources(paths: Iterable[StrPath], mpp: float | None) -> list[SlideSource]:
-    named = [Path(path) for path in paths]
+def _sources(named: list[Path], mpp: float | None) -> list[SlideSource]:
     tables = [path for path in named if path.suffix.lower() in TABLE_SUFFIXES]
     sources = [source for table in tables for part in read_cohort(table) for source in part.slides]
     sources += map(SlideSource, find_slides(path for path in named if path.suffix.lower() not in TABLE_SUFFIXES))

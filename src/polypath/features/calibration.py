@@ -7,14 +7,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from polypath.slides.pyramid import Pixels
+from polypath.slides.pyramid import GLASS, Pixels
 
-TISSUE_CROPS, GLASS_CROPS = 18, 6
+TISSUE_CROPS, GLASS_CROPS = 18, 5
 ABSORBANCE = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11]])  # of haematoxylin and eosin, in red, green and blue
 
 
 def calibration_crops(crop_px: int) -> Pixels:
-    """Draw nuclei, fibres and gaps in the two stains, from pale to dark; and bare glass."""
+    """Draw nuclei, fibres and gaps in the two stains, from pale to dark; bare glass; and unscanned white."""
     rng = np.random.default_rng(0)
 
     def texture(grain_px: float) -> NDArray[np.float64]:
@@ -34,4 +34,4 @@ def calibration_crops(crop_px: int) -> Pixels:
         )
 
     crops = [draw() for _ in range(TISSUE_CROPS)] + [glass() for _ in range(GLASS_CROPS)]
-    return np.stack(crops).round().clip(0, 255).astype(np.uint8)
+    return np.stack([*crops, np.full_like(crops[0], GLASS)]).round().clip(0, 255).astype(np.uint8)

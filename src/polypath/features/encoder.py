@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polypath import hardware
-from polypath.errors import ModelError
+from polypath.errors import ModelError, first_line
 from polypath.features import digests
 from polypath.features.vectors import EncoderSettings
 from polypath.hub import local_folder, weight_files
@@ -19,7 +19,7 @@ from polypath.slides.pyramid import Pixels
 
 log = logging.getLogger(__name__)
 
-ENCODING_VERSION = 1  # raise it when a change to crops, normalisation or pooling moves vectors
+ENCODING_VERSION = 1  # raise it when a change to crops, normalisation, pooling or int8 moves vectors
 _CONFIGS = "config.json", "preprocessor_config.json", "processor_config.json"
 
 
@@ -81,7 +81,9 @@ def _openvino_encoder(settings: EncoderSettings, folder: Path) -> Encoder:
         from polypath.features import openvino_encoder
     except ImportError as error:
         raise _ConversionError(error) from error
-    name = digests.digest(settings.identity, Path(settings.encoder).name, ENCODING_VERSION, openvino_encoder.VERSION)
+    # Machines may share a cache, and a conversion has been checked only on the kind of processor that made it.
+    runtime = openvino_encoder.VERSION, openvino_encoder.processor()
+    name = digests.digest(settings.identity, Path(settings.encoder).name, ENCODING_VERSION, *runtime)
     converted = digests.cache_folder() / "encoders" / name
     if encoder := openvino_encoder.load_converted(converted):
         return encoder
@@ -90,8 +92,8 @@ def _openvino_encoder(settings: EncoderSettings, folder: Path) -> Encoder:
     network = load_network(folder, settings.encoder)
     try:
         return openvino_encoder.convert(network, settings.int8, converted)
-    except Exception as error:  # tracing runs the model's own code, which may raise anything
-        raise _ConversionError(str(error).strip().partition("\n")[0]) from error
+    except Exception as error:  # exporting runs the model's own code, which may raise anything
+        raise _ConversionError(first_line(error)) from error
 
 
 def _torch_encoder(settings: EncoderSettings, folder: Path) -> Encoder:
@@ -106,5 +108,5 @@ def _torch_encoder(settings: EncoderSettings, folder: Path) -> Encoder:
     try:
         return TorchEncoder(network, devices)
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise ModelError(f"{settings.encoder} cannot encode a patch ({cause}). Name another encoder.") from error

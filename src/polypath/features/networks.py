@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from polypath.errors import ModelError
+from polypath.errors import ModelError, first_line
 from polypath.hub import is_timm, read_config
 
 IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
@@ -48,8 +48,9 @@ def load_network(folder: Path, name: str) -> Network:
     except ModelError:
         raise
     except Exception as error:  # each family of models fails in its own way
-        cause = str(error).strip().partition("\n")[0]
-        raise ModelError(f"{name} cannot be loaded as an encoder ({cause}). Name a vision model.") from error
+        raise ModelError(
+            f"{name} cannot be loaded as an encoder ({first_line(error)}). Name a vision model."
+        ) from error
 
 
 def _transformers_network(folder: Path, name: str) -> Network:
@@ -98,7 +99,7 @@ def _pretrained(folder: Path, name: str, multimodal: bool) -> Any:
 
 def _processor_config(folder: Path, name: str) -> dict[str, Any]:
     """Read how the model's authors prepare pixels. Their processor classes are not used, as they need torchvision."""
-    nested: Any = read_config(folder, "processor_config.json").get("image_processor", {})
+    nested = read_config(folder, "processor_config.json").get("image_processor", {})
     stated = nested or read_config(folder, "preprocessor_config.json")
     if "midnight" in name.lower():  # its card, not its files, gives the normalisation and the size
         return {**HALVES, "crop_size": USUAL_CROP_PX}

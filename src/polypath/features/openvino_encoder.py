@@ -27,13 +27,16 @@ if TYPE_CHECKING:
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 
 import openvino  # noqa: E402
+from openvino.tools.ovc.logger import get_logger_state, restore_logger_state  # noqa: E402
 
 log = logging.getLogger(__name__)
 
 VERSION = openvino.get_version().partition("-")[0]
 LEAST_COSINE = 0.999  # of a converted network's vectors to the original's
-LEAST_COSINE_INT8 = 0.95
-UNWEIGHTED = ["Add", "Concat", "Divide", "ReduceMean", "ScaledDotProductAttention", "Subtract"]
+LEAST_COSINE_INT8 = 0.98
+UNWEIGHTED = ["Add", "Concat", "Divide", "ReduceMean", "Subtract"]
+SPARED_LAYERS = 7  # the patch embedding and the first block, where the tokens of glass differ by less than an int8 step
+SMOOTHING = 0.5  # SmoothQuant's share of the activations' range that moves into the weights; NNCF's 0.95 ruins those
 
 
 class OpenVinoEncoder:
@@ -64,6 +67,11 @@ class OpenVinoEncoder:
             self._free.put(request)
 
 
+def processor() -> str:
+    """Name this machine's processor."""
+    return str(openvino.Core().get_property("CPU", "FULL_DEVICE_NAME"))
+
+
 def load_converted(folder: Path) -> OpenVinoEncoder | None:
     """Load a network that was converted before, with no need of torch; None if it is absent or damaged."""
     with suppress(RuntimeError):
@@ -77,10 +85,9 @@ def convert(network: "Network", int8: bool, folder: Path) -> OpenVinoEncoder:
 
     log.info("Converting the encoder for this processor; this happens once.")
     rows = _rows(calibration_crops(network.crop_px), crops_a_side(network.crop_px))
-    example = torch.from_numpy(rows[0])
-    with torch.no_grad(), warnings.catch_warnings(action="ignore"):  # of a trace that holds for one shape, as meant
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"):  # they speak to the libraries' developers
         expected = network(torch.from_numpy(rows[1]))
-        model = openvino.convert_model(network, example_input=example, input=list(example.shape))
+        model = _translate(torch.export.export(network, (torch.from_numpy(rows[0]),)), rows[0].shape)
         model = _quantize(model, rows) if int8 else model
     encoder = OpenVinoEncoder(model)
     cosine = float(torch.cosine_similarity(expected, torch.from_numpy(encoder.encode_crops(rows[1]))).min())
@@ -94,20 +101,40 @@ def convert(network: "Network", int8: bool, folder: Path) -> OpenVinoEncoder:
     return encoder
 
 
+def _translate(program: Any, shape: tuple[int, ...]) -> Any:
+    logging_state = get_logger_state()
+    try:
+        return openvino.convert_model(program, input=list(shape))
+    finally:  # where it fails, it leaves every warning of this process silenced
+        restore_logger_state(logging_state)
+
+
 def _rows(crops: Pixels, length: int) -> list[Pixels]:
     return [crops[start : start + length] for start in range(0, len(crops) - length + 1, length)]
 
 
 def _quantize(model: Any, rows: list[Pixels]) -> Any:
-    """Quantise the weighted layers but the first, where pale tissue and glass would lose their few grey levels."""
+    """Quantise the weighted layers after the first block, and the queries and keys of attention."""
     try:
         import nncf
+        from nncf.quantization.range_estimator import RangeEstimatorParametersSet
     except ImportError:
         raise ModelError("NNCF is not installed; it comes with the int8 extra") from None
 
     nncf.set_log_level(logging.ERROR)
-    first = [op.get_friendly_name() for op in model.get_ordered_ops() if op.get_type_name() == "Convolution"][:1]
-    spared = nncf.IgnoredScope(names=first, types=UNWEIGHTED, validate=False)
+    weighted = [op for op in model.get_ordered_ops() if op.get_type_name() in ("Convolution", "MatMul")]
+    first = [op.get_friendly_name() for op in weighted[:SPARED_LAYERS]]
+    tuning = nncf.AdvancedQuantizationParameters(
+        smooth_quant_alphas=nncf.AdvancedSmoothQuantParameters(matmul=SMOOTHING),
+        activations_range_estimator_params=RangeEstimatorParametersSet.MINMAX,  # real tissue reaches further than drawn
+        disable_bias_correction=True,  # it takes as long as all the rest, and gains nothing
+    )
     with redirect_stdout(sys.stderr):  # its progress bars
-        kind = nncf.ModelType.TRANSFORMER
-        return nncf.quantize(model, nncf.Dataset(rows), model_type=kind, subset_size=len(rows), ignored_scope=spared)
+        return nncf.quantize(
+            model,
+            nncf.Dataset(rows),
+            subset_size=len(rows),
+            model_type=nncf.ModelType.TRANSFORMER,
+            ignored_scope=nncf.IgnoredScope(names=first, types=UNWEIGHTED, validate=False),
+            advanced_parameters=tuning,
+        )

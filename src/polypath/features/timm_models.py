@@ -19,7 +19,7 @@ def load_timm(folder: Path, name: str) -> tuple[nn.Module, dict[str, Any]]:
         raise ModelError(
             f"{name} is a timm model, and timm does not load ({error}). Install the timm extra."
         ) from error
-    config: dict[str, Any] = read_config(folder)
+    config = read_config(folder)
     arguments, pixels = _from_model_card(name)
     model = timm.create_model(config["architecture"], **{**config.get("model_args", {}), **arguments, "num_classes": 0})
     # Loading is strict, so arguments that do not fit the weights are an error.

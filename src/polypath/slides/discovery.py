@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from polypath.errors import SlideError
-from polypath.files import StrPath
+from polypath.files import StrPath, listed
 from polypath.slides.dicom import is_dicom, one_file_a_series
 from polypath.slides.pyramid import UnreadableError
 
@@ -34,31 +34,17 @@ FOREIGN = {  # these are slides too, so they are found, and then refused by name
 }
 _NOT_SLIDES = {  # what lies beside slides in any archive: tables, notes, annotations, features, scanners' indexes
     *(".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".txt", ".md", ".pdf", ".html", ".log", ".ini", ".db", ".md5"),
-    *(
-        ".json",
-        ".geojson",
-        ".xml",
-        ".ndpa",
-        ".qpdata",
-        ".qpproj",
-        ".h5",
-        ".hdf5",
-        ".pt",
-        ".npz",
-        ".npy",
-        ".ets",
-        ".opt",
-        ".ngr",
-    ),
+    *(".json", ".geojson", ".xml", ".ndpa", ".qpdata", ".qpproj"),
+    *(".h5", ".hdf5", ".pt", ".npz", ".npy", ".ets", ".opt", ".ngr"),
 }
 
 
-def find_slides(paths: Iterable[StrPath]) -> list[Path]:
+def find_slides(slides: StrPath | Iterable[StrPath]) -> list[Path]:
     """List the slides among files, and at any depth in folders. A DICOM slide is given by its largest file.
 
     A path that is named is always listed, as is a slide that cannot be read, so that each fails by name when opened.
     """
-    paths = [Path(path) for path in paths]
+    paths = listed(slides)
     found: dict[Path, Path] = {}
     for path in paths:
         inside = list(_search(path, set())) if _is_folder(path) else [path]

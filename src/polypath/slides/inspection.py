@@ -1,7 +1,6 @@
 """What PolyPath sees in slides, before any model is involved."""
 
 import logging
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,7 +41,7 @@ def inspect(
     `mpp` overrides the headers, `overlay` is a folder for pictures of what was kept, and `regions` is a QuPath GeoJSON
     file that replaces tissue detection for a single slide.
     """
-    paths = find_slides([slides] if isinstance(slides, str | os.PathLike) else slides)
+    paths = find_slides(slides)
     if regions and len(paths) > 1:
         raise SlideError(
             f"{regions}: regions belong to one slide, and {len(paths)} were given. Inspect that one alone."
