@@ -114,6 +114,15 @@ def test_the_report_stands_alone_and_keeps_text_as_text(table, tmp_path):
     assert "=melanoma<script>" in set(read_table(tmp_path / "out/tables/malignancies.csv")["prediction"])
 
 
+def test_a_report_leaves_no_table_of_the_one_that_it_replaces(table, tmp_path):
+    polypath.evaluate(table, tmp_path)
+    assert (tmp_path / "tables/malignancies.csv").exists()
+    (tmp_path / "tables/mine.csv").touch()
+    table.write_text("case,reference,prediction\n1,a,a\n")
+    polypath.evaluate(table, tmp_path)
+    assert {path.name for path in tmp_path.glob("*/*")} == {"mine.csv", "scores.csv", "scores.svg"}
+
+
 def test_another_systems_table_needs_three_columns(tmp_path):
     (tmp_path / "rival.csv").write_text("My results\nCase ID;Reference;Prediction\n\n1;a b;a\n2;;b\n")
     rows = polypath.evaluate(tmp_path / "rival.csv").scores

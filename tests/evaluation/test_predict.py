@@ -46,9 +46,14 @@ def test_the_method_is_named_for_the_model_or_refused(small_cohort, tmp_path):
             method(model, method=name)
 
 
-def test_the_cohort_is_never_overwritten(small_cohort, tmp_path):
-    with pytest.raises(polypath.PolyPathError, match="is the cohort table"):
-        polypath.predict(tmp_path / "model", small_cohort, small_cohort)
+@pytest.mark.parametrize(
+    ("out", "message"),
+    [("cohort.csv", "is the cohort table"), ("a.xls", "Name a .csv"), ("cohort.csv/a", "not a folder")],
+)
+def test_a_bad_place_for_the_table_is_refused_before_any_work(small_cohort, tmp_path, models, out, message):
+    with pytest.raises(polypath.PolyPathError, match=message):
+        polypath.predict(tmp_path / "model", small_cohort, tmp_path / out)
+    assert not models
 
 
 @pytest.mark.parametrize(("method", "count"), [("shuffled", 3), ("polypath", 12)])

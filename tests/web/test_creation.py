@@ -71,6 +71,12 @@ def test_a_broken_slide_is_refused_unless_its_part_was_declined(archive, caplog)
         create(archive)
 
 
+def test_parts_that_a_model_was_trained_on_are_left_out_aloud(archive, caplog):
+    change(archive / "cohort.csv", lambda table: table.assign(split=sorted(["test", "train", "validation"] * 2)))
+    assert set(create(archive).case) == {"S24-melanoma"}
+    assert "Left out 2 parts for which the split is not test" in caplog.text
+
+
 def test_a_part_that_one_method_lacks_is_left_out_aloud(archive, caplog):
     change(archive / "predictions.csv", lambda table: table[1:])
     assert create(archive).case.nunique() == 2

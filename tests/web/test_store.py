@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 import polypath
+from polypath.cohort.parts import Part, SlideSource
 from polypath.errors import StudyError
 from polypath.web.server import running
 from polypath.web.study.serving import study_sites
-from polypath.web.study.store import Study
+from polypath.web.study.store import SampledPart, Study, write_study
 from tests.web.studies import ask
 
 
@@ -39,6 +40,21 @@ def test_a_study_moves_with_its_slides_or_alone(archive, study, tmp_path):
     with pytest.raises(StudyError, match=r"(?s)missing.*S24-adenoma-1\.svs"):
         Study(alone).slides()
     assert len(polypath.read_ratings(alone)) == 18  # the ratings need no slides
+
+
+def test_a_slide_that_is_a_folder_is_found_and_checked_as_a_file_is(archive, tmp_path):
+    part = Part("1", "A", (SlideSource(archive / "slides"),))
+    write_study(archive / "study.sqlite", [SampledPart(part, "", {}, {})], {})
+    (tmp_path / "slides").mkdir()
+    alone = shutil.copy(archive / "study.sqlite", tmp_path)
+    assert Study(alone).slides() == [list(part.slides)]
+    shutil.rmtree(archive / "slides")
+    with pytest.raises(StudyError, match="missing"):
+        Study(alone).slides()
+
+
+def test_a_commit_outlasts_a_power_cut(study):
+    assert Study(study)._rows("PRAGMA synchronous")[0][0] == 3  # EXTRA, which also syncs the journal's removal
 
 
 def test_another_slide_of_the_same_name_is_never_shown(archive, study):

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _PREVIEWED = 8
 _LISTED = 30
@@ -41,7 +41,7 @@ def cohort(
     print(f"Wrote {out}: {counted(cases, 'case')}, {counted(len(parts), 'part')}, {counted(files, 'slide')}.")
     if omissions:
         title = f"{len(omissions):,} left out, all listed in {built.omissions_file}:"
-        logger.warning(listing(title, [describe(omission) for omission in omissions], _LISTED))
+        log.warning(listing(title, [describe(omission) for omission in omissions], _LISTED))
         raise typer.Exit(1)
 
 

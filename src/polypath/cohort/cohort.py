@@ -14,7 +14,7 @@ from polypath.cohort.tables import Table, counted, listing, read_rows
 from polypath.errors import TableError
 from polypath.files import StrPath
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 JOINER = "; "  # between the values of an extra column, such as a stain, that differs among a part's slides
 
@@ -54,7 +54,7 @@ def parts_of(table: Table) -> list[Part]:
         raise TableError(f"{table.path} has column names but no rows. Add one row for each slide.")
     if gatherer.repeats:
         lines = [f"row {number} repeats row {first}" for number, first in sorted(gatherer.repeats)]
-        logger.warning(listing(f"{table.path}: {counted(len(lines), 'repeated row')}, each read once:", lines, 20))
+        log.warning(listing(f"{table.path}: {counted(len(lines), 'repeated row')}, each read once:", lines, 20))
     return sorted(parts, key=lambda part: part.row)
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import datetime
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -118,11 +119,19 @@ def _parquet_rows(path: Path) -> Iterator[Sequence[str]]:
         raise TableError(f"{path} is not a readable Parquet file ({error}). Export it again.") from None
 
 
+def check_writable(path: Path) -> None:
+    """Refuse a place where no table can go. Long work asks first, so that its result is not lost."""
+    if path.is_dir() or path.suffix.lower() in _WORKBOOKS[1:]:
+        raise TableError(f"Cannot write a table to {path}. Name a .csv, .tsv, .xlsx or .parquet file.")
+    folder = next(folder for folder in path.absolute().parents if folder.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise TableError(f"Cannot write {path}, since {folder} is not a folder that you may write in. Name another.")
+
+
 def write_rows(path: Path, header: Sequence[str], rows: Rows) -> None:
     """Write a table atomically, in the format that its name asks for."""
+    check_writable(path)
     suffix = path.suffix.lower()
-    if path.is_dir() or suffix in _WORKBOOKS[1:]:
-        raise TableError(f"Cannot write a table to {path}. Name a .csv, .tsv, .xlsx or .parquet file.")
     with atomic(path) as scratch:
         if suffix == ".xlsx":
             _write_workbook(scratch, [header, *rows])

@@ -12,7 +12,7 @@ from polypath.cohort.parts import Part
 from polypath.cohort.tables import counted, listing
 from polypath.errors import TableError
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 class _Tie(NamedTuple):
@@ -39,7 +39,7 @@ def inseparable(parts: Sequence[Part], by: str | None = None) -> list[list[int]]
         title = f"The splits have {counted(len(leaks), 'leak')}. Give the rows of each one split, or empty their split:"
         raise TableError(listing(title, leaks))
     if lines := [tie.reason for tie in shared if len({parts[i].person for i in tie.members if not parts[i].split}) > 1]:
-        logger.warning(listing("Different patients share a slide. They stay in one split, but check them:", lines, 5))
+        log.warning(listing("Different patients share a slide. They stay in one split, but check them:", lines, 5))
     return groups
 
 

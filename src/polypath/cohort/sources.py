@@ -14,7 +14,7 @@ from polypath.cohort.patterns import NamePattern
 from polypath.cohort.tables import Table, counted, read_rows
 from polypath.errors import SlideError, TableError
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 Cells = dict[str, str]
 
@@ -83,7 +83,7 @@ def _without_previews(files: list[Path]) -> list[Path]:
     scans = {stem(str(file)) for file in files if not _PICTURE.search(file.name)}
     slides = [file for file in files if not (_PICTURE.search(file.name) and _PICTURE.sub("", str(file)) in scans)]
     if len(slides) < len(files):
-        logger.info("Skipped %s named after slides.", counted(len(files) - len(slides), "preview picture"))
+        log.info("Skipped %s named after slides.", counted(len(files) - len(slides), "preview picture"))
     return slides
 
 
@@ -108,7 +108,7 @@ def read_reports(path: Path) -> dict[str, dict[int, Cells]]:
 def _checked(table: Table, needed: Container[str], carried: Container[str]) -> dict[int, Cells]:
     """Check the cells of our own columns, find the files, and leave behind what may identify a person."""
     if private := [name for name in table.columns if name not in carried and _PRIVATE.search(name)]:
-        logger.info("%s: not copied, as they may identify people: %s.", table.path, ", ".join(private))
+        log.info("%s: not copied, as they may identify people: %s.", table.path, ", ".join(private))
     locator = Locator(table.path.parent)
     rows = {number: {k: v for k, v in cells.items() if k not in private} for number, cells in table.records()}
     for number, cells in rows.items():

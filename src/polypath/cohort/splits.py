@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 __all__ = ["assign_splits", "refuse_leaks", "split", "split_counts"]
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 SHARES = dict(zip(SPLITS, (0.7, 0.2, 0.1), strict=True))
 
@@ -68,7 +68,7 @@ def assign_splits(parts: Sequence[Part], seed: int = 0, by: str | None = None) -
             " three splits need three. Type 'test' in the split column of the rows to hold out, and split without it."
         )
     if dealer.empty and any(not part.split for part in parts):
-        logger.warning("Too few patients are free to fill the %s split.", " and the ".join(dealer.empty))
+        log.warning("Too few patients are free to fill the %s split.", " and the ".join(dealer.empty))
     return [part if part.split else replace(part, split=name) for part, name in zip(parts, dealer.splits, strict=True)]
 
 

@@ -11,8 +11,9 @@ import pandas as pd
 
 from polypath.cluster import Shard
 from polypath.cohort.cohort import read_cohort
+from polypath.cohort.formats import check_writable
+from polypath.cohort.leaks import refuse_leaks
 from polypath.cohort.parts import SPLITS, Part
-from polypath.cohort.splits import refuse_leaks
 from polypath.errors import ModelError, TableError
 from polypath.evaluation.methods.catalogue import MULTI_SLIDE, SINGLE_SLIDE, ZERO_SHOT_PATCHES, known_method
 from polypath.evaluation.methods.drafter import Drafter
@@ -55,7 +56,9 @@ def predict(
     refuse_leaks(everything)
     runner = Runner(everything, _select(everything, split, cohort), seed, picker, TermList(terms), str(model), patches)
     if out is not None:
-        _check_out(Path(out), Path(cohort))
+        check_writable(Path(out))
+        if Path(out).exists() and Path(out).samefile(cohort):
+            raise TableError(f"{out} is the cohort table. Give --out the name of a file for the predictions.")
     if method:
         runner.check(method, given_label=not write_label)
     drafter = None
@@ -91,14 +94,6 @@ def _select(parts: Sequence[Part], split: str | None, cohort: StrPath) -> list[P
     raise TableError(
         f"{cohort} has no part in the split '{name}'. Give --split one of: {', '.join([*present, 'all'])}."
     )
-
-
-def _check_out(out: Path, cohort: Path) -> None:
-    """Find out now, not after hours of drafting, that the table cannot go there."""
-    if out.is_dir() or out.resolve() == cohort.resolve():
-        what = "a folder" if out.is_dir() else "the cohort table"
-        raise TableError(f"{out} is {what}. Give --out the name of a file for the predictions.")
-    out.parent.mkdir(parents=True, exist_ok=True)
 
 
 def _suited(method: str | None, model: Model, folder: StrPath) -> str:

@@ -56,6 +56,14 @@ def test_the_picker_is_asked_only_where_texts_differ_and_learns_from_validation_
     assert all(answer in notes for notes, answer in examples)
 
 
+@pytest.mark.parametrize(("splits", "examples"), [({"validation"}, 20), ({"train", "validation", "test"}, 0)])
+def test_the_picker_is_never_shown_the_reference_of_a_part_that_it_predicts(cohort, asked, splits, examples):
+    runner, drafter = runner_and_drafter(cohort)
+    parts = [replace(part, finding=part.case) for part in runner.cohort]
+    Runner(parts, [part for part in parts if part.split in splits]).run("ss-merge", drafter)
+    assert [answer.partition("-")[0] for _, answer in asked[0][0]] == ["train"] * examples
+
+
 def test_ss_random_follows_its_seed_and_drafts_one_slide_a_part(cohort):
     picks = []
     for seed in 0, 0, 1:

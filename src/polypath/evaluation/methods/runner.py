@@ -68,14 +68,20 @@ class Runner:
             return drafter.draft(parts, given_label=given_label)
         if method == "retrieval":
             return controls.retrieval(drafter, parts, self._training, given_label=given_label)
-        validation = [part for part in self.cohort if part.split == "validation"]
-        single = SingleSlide(drafter, validation, self.seed, given_label=given_label)
+        single = SingleSlide(drafter, self._examples, self.seed, given_label=given_label)
         if method == "ss-random":
             return single.random(parts)
         if method == "ss-severe":
             return single.most_severe(parts, self.terms)
         ask = single.merged if method == "ss-merge" else single.picked
         return ask(parts, self.picker or drafter.model.settings.language_model)
+
+    @property
+    def _examples(self) -> list[Part]:
+        """The parts that the picker may learn from. An example shows its reference, so none is one to be predicted."""
+        split = "train" if any(part.split == "validation" for part in self.parts) else "validation"
+        predicted = {part.person for part in self.parts}
+        return [part for part in self.cohort if part.split == split and part.person not in predicted]
 
     @property
     def _training(self) -> list[Part]:

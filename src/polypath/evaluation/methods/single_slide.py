@@ -29,8 +29,8 @@ _FEW_SLIDES = 9
 class SingleSlide:
     """Drafts a part's slides one at a time. Slides with no tissue are passed over; a lost one leaves no finding."""
 
-    def __init__(self, drafter: Drafter, validation: Sequence[Part], seed: int, *, given_label: bool) -> None:
-        self._drafter, self._validation, self._seed, self._given_label = drafter, validation, seed, given_label
+    def __init__(self, drafter: Drafter, examples: Sequence[Part], seed: int, *, given_label: bool) -> None:
+        self._drafter, self._examples, self._seed, self._given_label = drafter, examples, seed, given_label
 
     def random(self, parts: Sequence[Part]) -> list[Draft]:
         """Take the text of one slide, picked with the seed."""
@@ -85,8 +85,8 @@ class SingleSlide:
 
     @cached_property
     def _disagreements(self) -> list[tuple[dict[str, int], str]]:
-        """Validation parts whose slides got different texts, with their references. No more are drafted than needed."""
-        pool = [part for part in self._validation if len(part.slides) > 1 and part.finding]
+        """Example parts whose slides got different texts, with their references. No more are drafted than needed."""
+        pool = [part for part in self._examples if len(part.slides) > 1 and part.finding]
         pool.sort(key=lambda part: (len(part.slides) > _FEW_SLIDES, key(self._seed, part.case, part.part)))
         found: list[tuple[dict[str, int], str]] = []
         for start in range(0, min(len(pool), _MOST_PARTS_TRIED), _EXAMPLE_PARTS_AT_ONCE):

@@ -103,11 +103,11 @@ class ZeroShot:
 
         folder = local_folder(self._name)
         try:
-            processor = AutoProcessor.from_pretrained(folder)
+            processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
             model = AutoModelForImageTextToText.from_pretrained(
-                folder, dtype=fast_dtype(device()), use_safetensors=True
+                folder, dtype=fast_dtype(device()), use_safetensors=True, trust_remote_code=False
             )
-        except (ValueError, ImportError) as error:
+        except (ValueError, ImportError, OSError) as error:
             cause = str(error).strip().partition("\n")[0]
             raise ModelError(f"{self._name} cannot be run on pictures ({cause}) Name a multimodal model.") from error
         # SmolVLM would enlarge a patch and cut it into 17 pictures, each with its own tokens.

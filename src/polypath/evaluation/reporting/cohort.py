@@ -91,24 +91,32 @@ def _tissues(document: Document, table: pd.DataFrame) -> None:
     if table["tissue"].nunique() < 2:
         return
     counts = table.groupby(["category", "split", "tissue"], observed=True).size().rename("parts").reset_index()
-    names = list(groups.by_tissue(table["tissue"]).cat.categories[:-1][:_MOST_TISSUES])
-    table = table.assign(tissue=table["tissue"].where(table["tissue"].isin(names), groups.OTHER))
+    # As in the paper, a tissue is rare or not within each bar: resections are few, yet fill P10+.
+    bar = table.groupby(["category", "split"], observed=True).transform("size")
+    shares = table.groupby(["category", "split", "tissue"], observed=True).transform("size") / bar
+    common = (shares > groups.RARE_SHARE) & ~table["tissue"].isin(["", groups.OTHER])
+    names = list(shares[common].groupby(table["tissue"]).max().nlargest(_MOST_TISSUES).index)
+    drawn = table.assign(tissue=table["tissue"].where(common, groups.OTHER))
     categories = [name for name in CATEGORIES if (table["category"] == name).any()]
     caption = "Tissues in each category and split (the paper's Figure B.9). The numbers above the bars are parts."
     with document.figure("cohort_tissues", caption, 1, len(categories), height=3.2, sharey=True, squeeze=False) as made:
         figure, grid = made
         for axes, name in zip(grid[0], categories, strict=True):
-            bars = _stack(axes, table[table["category"] == name], names)
+            bars = _stack(axes, drawn[drawn["category"] == name], names)
             axes.set_title(name, pad=12)
         grid[0, 0].set_ylabel("Share of parts (%)")
         figure.legend(bars[::-1], [name[:30] for name in [*names, groups.OTHER]][::-1], loc="outside right center")
-    shown = pd.crosstab(table["tissue"], table["split"]).reindex([*names, groups.OTHER], columns=SPLITS, fill_value=0)
-    shown = shown.rename(columns=str.capitalize).reset_index(names="Tissue")
+    shown = _counts(table, names).rename(columns=str.capitalize).reset_index(names="Tissue")
     document.table("cohort_tissues", shown, "Parts of each tissue. The CSV file has all, by category.", data=counts)
 
 
+def _counts(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    tissues = table["tissue"].where(table["tissue"].isin(names), groups.OTHER)
+    return pd.crosstab(tissues, table["split"]).reindex([*names, groups.OTHER], columns=SPLITS, fill_value=0)
+
+
 def _stack(axes: Axes, table: pd.DataFrame, names: list[str]) -> list[Any]:
-    counts = pd.crosstab(table["tissue"], table["split"]).reindex([*names, groups.OTHER], columns=SPLITS, fill_value=0)
+    counts = _counts(table, names)
     shares = 100 * counts / counts.sum().clip(lower=1)
     hues = [number for number in (*range(0, 20, 2), *range(1, 20, 2)) if number not in (14, 15)]  # grey is "other"
     colours = [*map(colormaps["tab20"], hues[: len(names)]), "#CCCCCC"]

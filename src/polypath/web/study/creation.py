@@ -87,7 +87,7 @@ def _predicted_texts(files: StrPath | Iterable[StrPath], known: Sequence[Part], 
 
 
 def _ratable(known: Sequence[Part], texts: _Texts, cohort: StrPath) -> list[Part]:
-    """The parts that have an original text, and a row from every method. An empty row is a declined part."""
+    """The test parts with an original text, and a row from every method. An empty row is a declined part."""
     methods = {method for written in texts.values() for method in written}
     predicted = [part for part in known if (part.case, part.part) in texts]
     complete = [part for part in predicted if texts[part.case, part.part].keys() == methods]
@@ -95,13 +95,18 @@ def _ratable(known: Sequence[Part], texts: _Texts, cohort: StrPath) -> list[Part
     if not ratable:
         lack = "a finding to compare with" if complete else f"a prediction from each of {', '.join(sorted(methods))}"
         raise StudyError(f"No predicted part of {cohort} has {lack}. Predict the same reported parts with each method.")
+    # A model has seen the findings of the other splits, or was chosen by them.
+    held_out = [part for part in ratable if part.split == "test"] or ratable
+    if any(part.split not in ("", "test") for part in held_out):
+        log.warning("No predicted part is in the test split, so the ratings may flatter the methods.")
     for count, lack in [
         (len(predicted) - len(complete), "some method has no row"),
         (len(complete) - len(ratable), "the cohort has no finding"),
+        (len(ratable) - len(held_out), "the split is not test"),
     ]:
         if count:
             log.warning("Left out %s for which %s.", counted(count, "part"), lack)
-    return ratable
+    return held_out
 
 
 def _sampled(part: Part, predicted: dict[str, str]) -> SampledPart:

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import pandas as pd
 
@@ -22,7 +23,7 @@ OWNER = "owner"  # the name beside the link that sets severities
 SEVERITIES = ("normal", "mild", "significant")
 _APPLICATION_ID = int.from_bytes(b"PPth")
 
-# The default rollback journal keeps the study in one file, also on a network drive; a commit waits for the disk.
+# The default rollback journal keeps the study in one file, also on a network drive.
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {VERSION};
@@ -98,7 +99,9 @@ def _insert_rater(db: sqlite3.Connection, rater: str, order: Order) -> None:
 
 
 def _size(path: Path) -> int | None:
-    return path.stat().st_size if path.is_file() else None
+    """The size of a slide's file, or of the largest in a DICOM slide's folder."""
+    files = path.iterdir() if path.is_dir() else [path]
+    return max((file.stat().st_size for file in files if file.is_file()), default=None)
 
 
 class Study:
@@ -190,7 +193,9 @@ class Study:
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         try:
             # mode=rw, or SQLite would answer a study that was moved away by starting an empty one.
-            with closing(sqlite3.connect(f"{self.path.as_uri()}?mode=rw", uri=True, timeout=10)) as db, db:
+            # Not `as_uri`, which gives a network drive's server a place that SQLite refuses.
+            with closing(sqlite3.connect(f"file:{quote(bytes(self.path))}?mode=rw", uri=True, timeout=10)) as db, db:
+                db.execute("PRAGMA synchronous = EXTRA")  # with less, a power cut can undo the last commit
                 db.row_factory = sqlite3.Row
                 yield db
         except sqlite3.Error as error:
