@@ -1,7 +1,6 @@
 import shutil
 
 import pytest
-import typer
 
 import polypath
 from tests.docs.pages import MANUAL, README, Page
@@ -32,7 +31,7 @@ def test_a_page_can_be_followed(page, lab, reader_in):
 
 @pytest.mark.parametrize("wrong", ["srun polypath embed a.svs --shards 1/2", "torchrun -m polypath train cohort.csv"])
 def test_a_command_that_is_not_run_is_still_checked(wrong):
-    with pytest.raises(typer.TyperException):
+    with pytest.raises(Exception, match=r"No such option|Missing"):
         parse(wrong.split())
 
 
