@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from polypath.cohort.reports.lines import itemised
+
 Span = tuple[int, int]
 
 # A full stop ends a clause unless it is in a number, or follows an initial as in "h. pylori".
@@ -38,7 +40,7 @@ _MOST_WORDS_BETWEEN = 2  # "helicobacter (pylori-like organisms) are not seen"
 
 def clauses(text: str) -> Iterator[str]:
     """Split a finding into clauses, each as lower-case words and marks with one space between."""
-    for clause in _CLAUSE_END.split(text.casefold()):
+    for clause in _CLAUSE_END.split(itemised(text).casefold()):
         # A line that is only wrapped runs on; one that starts an item of a checklist ("Margins: ...") does not.
         for line in re.split(r"\n(?=[^\n:]{1,60}:)", clause):
             yield " ".join(_TOKEN.findall(line))

@@ -14,8 +14,10 @@ _MONTH = (
 _DAY = r"(?:[0-2]?\d|3[01])(?i:st|nd|rd|th)?"
 _YEAR = r"(?:19|20)\d\d"
 _TIME = r"(?:,?(?: at| @|T)? ?\d\d?:\d\d(?::\d\d)?(?i: ?[ap]\.?m\b)?)?"
+_LISTED = ("HPV", "type", "types", "CK", "exons", "levels", "stations", "blocks", "cores")  # as in "HPV 16/18/45"
+_NOT_A_LIST = "".join(rf"(?<!(?i:{word})[ -])" for word in _LISTED)
 _DATE = (
-    rf"(?<!levels )(?<!stations )(?<![\d./])(?:{_YEAR}(?:[-/.]\d\d?){{2}}|{_DAY}[-/.]{_DAY}[-/.]{_YEAR}"
+    rf"{_NOT_A_LIST}(?<![\d./])(?:{_YEAR}(?:[-/.]\d\d?){{2}}|{_DAY}[-/.]{_DAY}[-/.]{_YEAR}"
     rf"|{_DAY}/{_DAY}/\d\d|{_DAY}-{_DAY}-\d\d|{_DAY}\.{_DAY}\.\d\d|(?:0?[1-9]|1[0-2])/{_YEAR}"
     rf"|(?:{_DAY}(?: of |[ /-])?)?{_MONTH},?[ /-]?(?:{_DAY},? |of )?{_YEAR}|{_DAY}[ -]{_MONTH}-\d\d"
     rf"|(?!may|MAY)(?:{_MONTH} {_DAY}\b|{_DAY} (?!may|MAY){_MONTH}(?<!\.))"

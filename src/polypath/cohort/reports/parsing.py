@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from polypath.cohort.reports.identifiers import anonymous
 from polypath.cohort.reports.labels import holds_a_label, split_label
+from polypath.cohort.reports.lines import itemised
 from polypath.cohort.reports.markers import ALPHABETS, Marker, find_markers, markers_first
 from polypath.cohort.reports.outline import Outline, Section
 from polypath.cohort.reports.people import without_last_name
@@ -137,7 +138,7 @@ def _part_text(text: str, case: str) -> PartText:
 def _checked(label: str, finding: str, case: str) -> PartText:
     try:
         label = anonymous(label, case).rstrip(" .:")
-        finding = anonymous(without_last_name(without_heading(finding)), case)
+        finding = anonymous(itemised(without_last_name(without_heading(finding))), case)
     except UnclearError as error:
         return PartText(problem=str(error))
     if _NO_FINDING.fullmatch(finding) or finding.endswith(":"):

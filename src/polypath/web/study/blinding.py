@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from polypath.cohort.reports.lines import itemised
 from polypath.web.study.store import Order, SampledPart
 
 # Typing habits that a report has and a model lacks, or the reverse. None of them changes what a text says.
@@ -28,7 +29,7 @@ _HABITS = [
 
 def disguise(text: str) -> str:
     """Write a text in sentence case, on one line, with plain spacing and a full stop. No word gives ""."""
-    text = unicodedata.normalize("NFC", text).lower()
+    text = unicodedata.normalize("NFC", itemised(text)).lower()
     if re.match(r"\s*1[.)]\s", text):  # elsewhere a number that starts a line may be a grade, wrapped
         text = re.sub(r"(?m)^ *\d\d?[.)](?=\s)", "\u2022", text)
     for habit, plain in _HABITS:
