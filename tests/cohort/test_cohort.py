@@ -2,8 +2,8 @@ import openpyxl
 import pytest
 
 from polypath import read_cohort
+from polypath.cohort.leaks import refuse_leaks
 from polypath.cohort.parts import Part, SlideSource
-from polypath.cohort.splits import refuse_leaks
 from polypath.errors import TableError
 from tests.cohort.files import slides, table
 

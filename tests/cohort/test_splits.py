@@ -8,8 +8,9 @@ import pytest
 
 from polypath import read_cohort, split
 from polypath.cohort import duplicates
+from polypath.cohort.leaks import refuse_leaks
 from polypath.cohort.parts import SPLITS, Part, SlideSource
-from polypath.cohort.splits import assign_splits, refuse_leaks, split_counts
+from polypath.cohort.splits import assign_splits, split_counts
 from polypath.errors import TableError
 from tests.cohort.files import slides, table
 

@@ -4,11 +4,11 @@ import pytest
 from typer.testing import CliRunner
 
 import polypath
+from polypath import cluster
 from polypath.cli.main import app
 from polypath.cohort.tables import read_table, write_table
-from polypath.evaluation.methods import drafter
 from polypath.evaluation.predictions import COLUMNS
-from tests.evaluation.cohorts import write_slide
+from tests.evaluation.cohorts import Reader, write_slide
 
 pytestmark = pytest.mark.usefixtures("models")
 
@@ -33,6 +33,17 @@ def test_every_part_is_taken_where_there_are_no_splits(small_cohort, tmp_path):
         polypath.predict(tmp_path / "model", small_cohort, split="validation")
     write_table(read_table(small_cohort).drop(columns=["split", "finding"]), small_cohort)
     assert len(polypath.predict(tmp_path / "model", small_cohort)) == 20
+
+
+def test_a_loaded_model_and_a_returned_table_serve_as_their_files_do(small_cohort, tmp_path):
+    polypath.predict(tmp_path / "model", small_cohort, tmp_path / "saved.csv")
+    evaluation = polypath.evaluate(polypath.predict(Reader(), small_cohort))
+    assert evaluation.scores.equals(polypath.evaluate(tmp_path / "saved.csv").scores)
+    assert str(evaluation).startswith("Findings of all parts")
+    with pytest.raises(polypath.PolyPathError, match="folder"):
+        polypath.predict(Reader(), small_cohort, shard="0/2")
+    with pytest.raises(polypath.PolyPathError, match="no column named 'reference'"):
+        polypath.evaluate([evaluation.predictions.drop(columns="reference")])
 
 
 def test_the_method_is_named_for_the_model_or_refused(small_cohort, tmp_path):
@@ -74,6 +85,6 @@ def test_work_sent_to_a_cluster_comes_back_in_order(small_cohort, tmp_path, monk
         make_worker, jobs = pickle.loads(pickle.dumps((make_worker, jobs)))
         return make_worker()(jobs[::-1])
 
-    monkeypatch.setattr(drafter, "run_on_ray", backwards)
+    monkeypatch.setattr(cluster, "run_on_ray", backwards)
     plain = polypath.predict(tmp_path / "model", small_cohort)
     assert polypath.predict(tmp_path / "model", small_cohort, ray="local").equals(plain)

@@ -77,7 +77,7 @@ def test_a_part_shows_its_finding_doubts_and_best_patch(slide, tmp_path):
 
 
 def test_confidence_is_never_rounded_to_certainty(slide, tmp_path):
-    assert "Confidence: over 99%" in words(render([draft([slide], confidence=0.999)], tmp_path))
+    assert "Confidence: over 99%" in words(render(draft([slide], confidence=0.999), tmp_path))
 
 
 def test_a_case_reads_as_a_lab_writes_it(slide, tmp_path):
@@ -95,7 +95,7 @@ def test_a_declined_part_gives_its_reason_and_nothing_of_its_text(slide, tmp_pat
     assert "adenoma" not in page
     assert "77%" not in words(page)
     assert len(pictures(page)) == 1
-    assert json.loads(write_geojson([declined], tmp_path)[slide].read_text())["features"] == []
+    assert json.loads(write_geojson(declined, tmp_path)[slide].read_text())["features"] == []
 
 
 def test_a_given_pixel_size_replaces_the_headers(slide, tmp_path):

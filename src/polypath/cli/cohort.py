@@ -21,7 +21,9 @@ def cohort(
     reports: Annotated[
         Path | None, typer.Argument(help="A table of final diagnoses: case, text. Leave it out for new cases.")
     ] = None,
-    pattern: Annotated[str | None, typer.Option(help="How slides are named, such as '{case}_{part}{block}'.")] = None,
+    pattern: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="How slides are named, such as '{case}_{part}{block}'.")
+    ] = None,
 ) -> None:
     """Pair slides with the parts of their reports, and write a cohort table."""
     from polypath.cohort.archive import build_cohort, describe
@@ -51,7 +53,7 @@ def split(
     by: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Keep each value of this column, such as site, in one split.")
     ] = None,
-    seed: Annotated[int, typer.Option(help="The same seed gives the same splits.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same splits.")] = 0,
 ) -> None:
     """Split a cohort 70/20/10 by patient, and print the number of parts in each split."""
     from polypath.cohort import splits

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from polypath.evaluation.methods.catalogue import METHODS, ZERO_SHOT_PATCHES
 
 Cohort = Annotated[Path, Argument(help="The cohort table.")]
-Features = Annotated[Path | None, Option(metavar="FOLDER", help="The store of features.")]
+Features = Annotated[Path | None, Option(metavar="FOLDER", help="Keep the features here, not in your cache.")]
 Picker = Annotated[
     str | None,
     Option(metavar="ID", help="The instruction model of ss-llm and ss-merge; by default the model's own, untuned."),
@@ -71,10 +71,10 @@ def evaluate(
 ) -> None:
     """Score predictions against their references."""
     from polypath.evaluation.evaluate import evaluate
-    from polypath.evaluation.reporting.terminal import as_json, as_text
+    from polypath.evaluation.reporting.terminal import as_json
 
     evaluation = evaluate(predictions, out, by=by or (), terms=terms)
-    typer.echo(as_json(evaluation) if json else as_text(evaluation))
+    typer.echo(as_json(evaluation) if json else evaluation)
 
 
 def experiment(
@@ -95,7 +95,6 @@ def experiment(
     """Train, predict and evaluate every method and control, and write one report. Resumes where it stopped."""
     from polypath.evaluation.experiment import experiment
     from polypath.evaluation.predictions import failures
-    from polypath.evaluation.reporting.terminal import as_text
 
     evaluation = experiment(
         cohort,
@@ -112,6 +111,6 @@ def experiment(
         terms=terms,
         seed=seed,
     )
-    typer.echo(as_text(evaluation))
+    typer.echo(evaluation)
     if len(failures(evaluation.predictions)):
         raise typer.Exit(1)

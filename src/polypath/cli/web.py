@@ -13,8 +13,10 @@ log = logging.getLogger(__name__)
 
 study = typer.Typer(help="Run a blinded reader study.", no_args_is_help=True, rich_markup_mode=None)
 
-_Host = Annotated[str, typer.Option(help="The address to listen on. The default admits this computer alone.")]
-_Port = Annotated[int, typer.Option(help="The port to listen on; 0 takes any free one.")]
+_Host = Annotated[
+    str, typer.Option(metavar="ADDRESS", help="The address to listen on. The default admits this computer alone.")
+]
+_Port = Annotated[int, typer.Option(metavar="N", help="The port to listen on; 0 takes any free one.")]
 
 
 def view(
@@ -22,7 +24,7 @@ def view(
         list[Path],
         typer.Argument(metavar="SLIDE...|DRAFT.json", help="Slides or folders, or what `report --json` printed."),
     ],
-    mpp: Annotated[float | None, typer.Option(help="µm per pixel, in place of the slides' own.")] = None,
+    mpp: Annotated[float | None, typer.Option(help="Microns a pixel, in place of what the header says.")] = None,
     host: _Host = HOST,
     port: _Port = 0,
 ) -> None:
@@ -36,16 +38,16 @@ def view(
 def create(
     cohort: Annotated[Path, typer.Argument(help="The cohort table, with findings and slide files.")],
     predictions: Annotated[list[Path], typer.Argument(help="Tables from `predict`. Every method in them is rated.")],
-    out: Annotated[Path, typer.Option(help="The study's file, such as study.sqlite.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The study's file, such as study.sqlite.")],
     rater: Annotated[list[str], typer.Option(metavar="NAME", help="A rater's name. Repeat it for each rater.")],
-    parts: Annotated[int, typer.Option(help="How many parts to sample.")] = STUDY_PARTS,
+    parts: Annotated[int, typer.Option(metavar="N", help="How many parts to sample.")] = STUDY_PARTS,
     category: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Sample only P1, P2-5, P6-9 or P10+. Repeatable.")
     ] = None,
     common: Annotated[
         list[str], typer.Option(metavar="TISSUE", help="A tissue of those that fill half of the sample. Repeatable.")
     ] = list(COMMON_TISSUES),  # noqa: B006 - never changed
-    seed: Annotated[int, typer.Option(help="The same seed samples the same parts.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", help="The same seed samples the same parts.")] = 0,
 ) -> None:
     """Sample parts into a study, with a link for each rater."""
     from polypath.web.study.creation import create_study
@@ -61,7 +63,9 @@ def serve(
     file: Annotated[Path, typer.Argument(metavar="STUDY", help="The file that `study create` wrote.")],
     host: _Host = HOST,
     port: _Port = STUDY_PORT,
-    url: Annotated[str | None, typer.Option(help="The address of your TLS proxy, for the printed links.")] = None,
+    url: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="The address of your TLS proxy, for the printed links.")
+    ] = None,
 ) -> None:
     """Print a study's links, and serve it to its raters."""
     from polypath.web.study.serving import serve_study

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from polypath.cohort.cohort import collector_paused, parts_of, read_cohort_table
 from polypath.cohort.columns import FILES, cell_value, identity
 from polypath.cohort.formats import write_rows
-from polypath.cohort.leaks import inseparable, refuse_leaks
+from polypath.cohort.leaks import inseparable
 from polypath.cohort.parts import CATEGORIES, SPLITS, Part, category
 from polypath.cohort.paths import Namer
 from polypath.cohort.tables import Table, counted
@@ -20,8 +20,6 @@ from polypath.files import StrPath
 
 if TYPE_CHECKING:
     import pandas as pd
-
-__all__ = ["assign_splits", "refuse_leaks", "split", "split_counts"]
 
 log = logging.getLogger(__name__)
 

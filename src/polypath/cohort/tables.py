@@ -1,11 +1,12 @@
 """The one reader and the one writer of tables, as people really save them."""
 
+import os
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -71,18 +72,28 @@ def read_table(path: StrPath, required: Sequence[str] = ()) -> "pd.DataFrame":
 
 def write_table(frame: "pd.DataFrame", path: StrPath) -> None:
     """Write a frame's columns atomically, in the format of the file's extension. Text never becomes a formula."""
-    cells = frame.astype(object).where(frame.notna(), None)
-    rows = ([as_text(cell) for cell in row] for row in cells.to_numpy())
-    write_rows(Path(path), [str(name) for name in frame.columns], rows)
+    rows = _frame_rows(frame)
+    write_rows(Path(path), next(rows), rows)
 
 
-def read_rows(path: StrPath, required: Sequence[str] = (), spellings: Mapping[str, str] | None = None) -> Table:
+def _frame_rows(frame: "pd.DataFrame") -> Iterator[list[str]]:
+    yield [str(name) for name in frame.columns]
+    for row in frame.astype(object).where(frame.notna(), None).to_numpy():
+        yield [as_text(cell) for cell in row]
+
+
+def read_rows(
+    source: "StrPath | pd.DataFrame", required: Sequence[str] = (), spellings: Mapping[str, str] | None = None
+) -> Table:
     """Read a table, leaving its rows' problems for the caller to add to.
 
     `spellings` gives patterns for a column's other names, the likeliest first. They match letters and digits alone.
     """
-    path = Path(path)
-    header = _find_header(path, required, spellings or {})
+    if isinstance(source, str | os.PathLike):
+        path, sheets = Path(source), open_sheets(Path(source))
+    else:
+        path, sheets = Path("DataFrame"), [Sheet(partial(_frame_rows, source))]
+    header = _find_header(path, sheets, required, spellings or {})
     names = header.names
     kept = [index for index, name in enumerate(names) if name]
     table = Table(path, [names[index] for index in kept])
@@ -119,9 +130,8 @@ def _stray_cell(row: list[str], kept: list[int]) -> str:
     return ""
 
 
-def _find_header(path: Path, required: Sequence[str], spellings: Mapping[str, str]) -> _Header:
+def _find_header(path: Path, sheets: list[Sheet], required: Sequence[str], spellings: Mapping[str, str]) -> _Header:
     """Find the sheet, separator and row that name the most required columns."""
-    sheets = open_sheets(path)
     headers = [header for sheet in sheets if (header := _best_row(sheet, required, spellings))]
     if not headers:
         for sheet in sheets:

@@ -1,10 +1,10 @@
 """Scoring predictions, from PolyPath or from any other system."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from polypath.evaluation.predictions import read_predictions
+from polypath.evaluation.predictions import Predictions, read_predictions
 from polypath.evaluation.scoring.evaluation import Evaluation
 from polypath.files import StrPath
 from polypath.metrics.terms import TermList
@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def evaluate(
-    predictions: StrPath | Iterable[StrPath],
+    predictions: Predictions,
     out: StrPath | None = None,
     *,
     by: str | Sequence[str] = (),

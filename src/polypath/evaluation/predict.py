@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 def predict(
-    model: StrPath,
+    model: StrPath | Model,
     cohort: StrPath,
     out: StrPath | None = None,
     *,
@@ -52,6 +53,8 @@ def predict(
     """
     share = Shard.parse(shard) if shard else None
     method = known_method(method) if method else None
+    if not isinstance(model, str | os.PathLike) and (shard or ray or method == "zero-shot"):
+        raise ModelError("Shards, Ray and `zero-shot` load the model themselves. Give its folder in its place.")
     everything = read_cohort(cohort)
     refuse_leaks(everything)
     runner = Runner(everything, _select(everything, split, cohort), seed, picker, TermList(terms), str(model), patches)
@@ -63,10 +66,9 @@ def predict(
         runner.check(method, given_label=not write_label)
     drafter = None
     if method not in ("label-only", "zero-shot"):
-        from polypath.model.model import load
-
-        drafter = Drafter(load(model), Path(model), Path(features) if features else None, runner.memory, ray)
-        method = _suited(method, drafter.model, model)
+        loaded, folder = _loaded(model)
+        drafter = Drafter(loaded, folder, Path(features) if features else None, runner.memory, ray)
+        method = _suited(method, loaded, str(folder or "this model"))
     assert method is not None
     places = share.of(range(len(runner.parts))) if share else None
     table = runner.run(method, drafter, given_label=not write_label, share=places)
@@ -96,7 +98,13 @@ def _select(parts: Sequence[Part], split: str | None, cohort: StrPath) -> list[P
     )
 
 
-def _suited(method: str | None, model: Model, folder: StrPath) -> str:
+def _loaded(model: StrPath | Model) -> tuple[Model, Path | None]:
+    from polypath.model.model import load
+
+    return (load(model), Path(model)) if isinstance(model, str | os.PathLike) else (model, None)
+
+
+def _suited(method: str | None, model: Model, folder: str) -> str:
     """Name the method for a model, so that no result goes out under the name of another kind of model."""
     paper = model.settings.recipe.name == "paper"
     if model.settings.single_slide:

@@ -22,6 +22,8 @@ COLUMNS = ("case", "part", "method", "n_slides", "label", "reference", "predicti
 EXTRAS = ("predicted_label", "confidence", "reason", "withheld", "warnings", "patient")
 KEY = ["case", "part"]
 
+Predictions = StrPath | pd.DataFrame | Iterable[StrPath | pd.DataFrame]  # files, or what `predict` gave
+
 _REQUIRED = ("case", "reference", "prediction")
 _SPELLINGS = {
     "case": "caseid",
@@ -106,26 +108,26 @@ def report_failures(table: pd.DataFrame, path: Path | None) -> None:
         log.warning(listing(f"{title} (listed in {path}):" if path else f"{title}:", lines, most=20))
 
 
-def read_predictions(paths: StrPath | Iterable[StrPath]) -> pd.DataFrame:
+def read_predictions(sources: Predictions) -> pd.DataFrame:
     """Read any system's predictions as one table of strings, with every column of COLUMNS and EXTRAS.
 
     Only `case`, `reference` and `prediction` are needed. A file that names no method is named for itself.
     """
-    files = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-    if not files:
+    given = [sources] if isinstance(sources, str | os.PathLike | pd.DataFrame) else list(sources)
+    if not given:
         raise TableError("No predictions were given. Name at least one file.")
-    table = pd.concat([_read_file(file) for file in files]).fillna("").drop_duplicates()
+    table = pd.concat(map(_read_one, given)).fillna("").drop_duplicates()
     if table.empty:
-        raise TableError(f"{files[0]} has no rows under its header. Write predictions with `polypath predict`.")
+        raise TableError(f"{given[0]} has no rows under its header. Write predictions with `polypath predict`.")
     _refuse_repeats(table, ["method", *KEY], "Give each system its own name in a `method` column, and a part one row.")
     texts = table.assign(reference=table["reference"].str.lower().str.split().str.join(" "))
     _refuse_repeats(texts.drop_duplicates([*KEY, "reference"]), KEY, "Its reference must be the same for every method.")
     return table.reset_index(drop=True)
 
 
-def _read_file(path: Path) -> pd.DataFrame:
-    """Read one file, indexed by where each row stands."""
-    table = read_rows(path, _REQUIRED, _SPELLINGS)
+def _read_one(source: StrPath | pd.DataFrame) -> pd.DataFrame:
+    """Read one table, indexed by where each row stands."""
+    table = read_rows(source, _REQUIRED, _SPELLINGS)
     rows = {}
     for number, cells in table.records():
         row = dict.fromkeys((*COLUMNS, *EXTRAS), "") | cells
@@ -137,9 +139,9 @@ def _read_file(path: Path) -> pd.DataFrame:
             row["n_slides"] = str(count)
         elif row["n_slides"]:
             table.problems.append((number, f"n_slides is '{row['n_slides']}', and must be a whole number from 1"))
-        method = row["method"] or path.stem
+        method = row["method"] or table.path.stem
         row["method"] = method.lower() if family(method.lower()) in METHODS else method
-        rows[f"{path}, row {number}"] = row
+        rows[f"{table.path}, row {number}"] = row
     table.refuse_problems()
     return pd.DataFrame(list(rows.values()), index=list(rows), dtype=str)
 

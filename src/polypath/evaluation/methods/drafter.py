@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from polypath.cluster import run_on_ray
+from polypath import cluster, hardware
 from polypath.cohort.parts import Part, SlideSource
 from polypath.errors import FeatureError
 from polypath.evaluation.methods.memory import Memory, folder_state, key, slide_state
@@ -37,14 +37,14 @@ def plain_draft(part: Part, finding: str | None, *, label: str | None = None, re
 
 
 class Drafter:
-    """A model, the store of its features, and the memory of its drafts."""
+    """A model, the store of its features, and the memory of its drafts. Other processes load it from `folder`."""
 
     def __init__(
-        self, model: Model, folder: Path, features: Path | None, memory: Memory, ray: str | None = None
+        self, model: Model, folder: Path | None, features: Path | None, memory: Memory, ray: str | None = None
     ) -> None:
         self.model, self.memory = model, memory
         self._folder, self._features, self._ray = folder, features, ray
-        self.state = folder_state(folder)
+        self.state = folder and folder_state(folder)
         self._patches: dict[SlideSource, int | str] = {}
 
     def draft(self, parts: Sequence[Part], *, given_label: bool) -> list[Draft]:
@@ -78,17 +78,16 @@ class Drafter:
         return [losses(slides) or [int(count) for count in slides] for slides in counts]
 
     def _drafted(self, jobs: list[Job], given_label: bool) -> Iterator[dict[str, Draft]]:
-        if self._ray is None:
-            for start in range(0, len(jobs), PARTS_AT_ONCE):
-                yield dict(_draft_jobs(self.model, self._features, given_label, jobs[start : start + PARTS_AT_ONCE]))
-        elif jobs:
-            features = self._features.resolve() if self._features else None
+        if jobs and self._folder and (self._ray or (len(jobs) > cluster.LARGEST_BATCH and hardware.gpu_count() > 1)):
+            worker = partial(_worker, self._folder.resolve(), self._features and self._features.resolve(), given_label)
+            drafts = cluster.run_on_ray(self._ray, worker, jobs) if self._ray else cluster.run_on_gpus(worker, jobs)
             with progress("Drafting", len(jobs)) as advance:
-                for name, draft in run_on_ray(
-                    self._ray, partial(_worker, self._folder.resolve(), features, given_label), jobs
-                ):
+                for name, draft in drafts:
                     yield {name: draft}
                     advance(1)
+        else:
+            for start in range(0, len(jobs), PARTS_AT_ONCE):
+                yield dict(_draft_jobs(self.model, self._features, given_label, jobs[start : start + PARTS_AT_ONCE]))
 
 
 def _worker(

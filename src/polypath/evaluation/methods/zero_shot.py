@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from polypath.cohort.parts import Part
-from polypath.errors import ModelError, SlideError
+from polypath.errors import ModelError, SlideError, first_line
 from polypath.evaluation.methods.drafter import NO_TISSUE, plain_draft
 from polypath.evaluation.methods.memory import Memory, key, slide_state
 from polypath.hardware import device, fast_dtype
@@ -108,8 +108,8 @@ class ZeroShot:
                 folder, dtype=fast_dtype(device()), use_safetensors=True, trust_remote_code=False
             )
         except (ValueError, ImportError, OSError) as error:
-            cause = str(error).strip().partition("\n")[0]
-            raise ModelError(f"{self._name} cannot be run on pictures ({cause}) Name a multimodal model.") from error
+            cause = first_line(error)
+            raise ModelError(f"{self._name} cannot be run on pictures ({cause}). Name a multimodal model.") from error
         # SmolVLM would enlarge a patch and cut it into 17 pictures, each with its own tokens.
         if getattr(processor.image_processor, "do_image_splitting", False):
             processor.image_processor.do_image_splitting = False

@@ -22,7 +22,7 @@ MOST_METHODS = 50
 
 
 class Evaluation:
-    """What `evaluate` found. Tables are DataFrames, where a score's interval is in `SCORE_low` and `SCORE_high`."""
+    """What `evaluate` found. Print it for a summary. In its DataFrames an interval is `SCORE_low` to `SCORE_high`."""
 
     def __init__(self, predictions: pd.DataFrame, terms: TermList, by: Sequence[str] = ()) -> None:
         if (count := predictions["method"].nunique()) > MOST_METHODS:
@@ -38,6 +38,11 @@ class Evaluation:
         self.measures = self.scored.measures
         # In every comparison a declined part is scored on its withheld text.
         self.compared = by_method(rows.assign(**{name: rows[name + WRITTEN] for name in self.measures}), self.methods)
+
+    def __str__(self) -> str:
+        from polypath.evaluation.reporting.terminal import as_text
+
+        return as_text(self)
 
     @property
     def lead(self) -> str:

@@ -81,13 +81,13 @@ def _on_single_slide(evaluation: Evaluation) -> Iterator[Verdict]:
 def _on_texts(evaluation: Evaluation) -> Iterator[Verdict]:
     parts = len(evaluation.scored.parts)
     overall = evaluation.scores[evaluation.scores["category"] == ALL].set_index("method")
+    if stuck := [name for name in evaluation.systems if overall["distinct_texts"][name] == 1 < overall["n"][name]]:
+        yield Verdict(f"{', '.join(stuck)} wrote the same text for every part.", True)
     for method, row in overall.iterrows():
         if row["n"] < parts:
             yield Verdict(
                 f"{method} has a row for only {row['n']:,} of the {parts:,} parts, and is scored on those.", True
             )
-        if method in evaluation.systems and row["distinct_texts"] == 1 and row["n"] > 1:
-            yield Verdict(f"{method} wrote the same text for every part.", True)
         if method == evaluation.lead and row["declined"]:
             yield Verdict(
                 f"{method} gave no finding for {row['declined']:.1%} of parts. ROUGE-L is {row['rouge_l']:.3f} with "

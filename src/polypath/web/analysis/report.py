@@ -64,8 +64,8 @@ def _nothing_to_analyse(source: Path, ratings: pd.DataFrame) -> str:
         for column in ("rater", "method")
     ]
     return (
-        f"{source} has no part whose texts all have a score from each of its raters. Let the raters finish, or check"
-        f" the names for misspellings. Scores by {'; by '.join(tallies)}."
+        f"{source} has no part whose texts all have a score from each of its raters. Let the raters finish; in a"
+        f" table, check the spelling of names. Scores by {'; by '.join(tallies)}."
     )
 
 

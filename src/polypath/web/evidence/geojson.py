@@ -17,12 +17,13 @@ from polypath.web.evidence.selection import TOP_PATCHES, slide_names, square, st
 _COLOURS = ((255, 214, 0), (0, 200, 255), (0, 200, 83), (255, 109, 0), (0, 0, 0))  # all stand out on H&E
 
 
-def write_geojson(drafts: Sequence[Draft], folder: StrPath) -> dict[Path, Path]:
+def write_geojson(drafts: Draft | Sequence[Draft], folder: StrPath) -> dict[Path, Path]:
     """Write `NAME.geojson` for each slide, in subfolders where names repeat, and give each slide's file.
 
     A patch is a locked annotation whose class is its statement. A slide that supports nothing gets an empty file,
     so that none is left over from an earlier draft.
     """
+    drafts = [drafts] if isinstance(drafts, Draft) else drafts
     evidence = [patch for draft in drafts for statement in statements(draft) for patch in statement.evidence]
     if unplaced := sorted({str(patch.slide) for patch in evidence if not square(patch)}):
         remedy = "Give the slides themselves, or feature files with coordinates and a patch size"

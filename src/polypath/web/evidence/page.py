@@ -42,8 +42,9 @@ class _Slide:
         return f"{length:g} mm", length / millimetres
 
 
-def write_page(drafts: Sequence[Draft], path: StrPath) -> None:
+def write_page(drafts: Draft | Sequence[Draft], path: StrPath) -> None:
     """Write the drafts of a part or a case as one HTML file that needs no network and runs no script."""
+    drafts = [drafts] if isinstance(drafts, Draft) else drafts
     supported = [statement for draft in drafts for statement in statements(draft) if statement.evidence]
     top = min(TOP_PATCHES, max(1, PAGE_PATCHES // max(1, len(supported))))
     environment = templates()

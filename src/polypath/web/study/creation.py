@@ -9,7 +9,7 @@ from polypath.cohort.cohort import read_cohort
 from polypath.cohort.parts import Part
 from polypath.cohort.tables import counted, listing
 from polypath.errors import StudyError
-from polypath.evaluation.predictions import read_predictions
+from polypath.evaluation.predictions import Predictions, read_predictions
 from polypath.files import StrPath
 from polypath.web.defaults import COMMON_TISSUES, STUDY_PARTS
 from polypath.web.study.blinding import disguise, shuffled
@@ -25,7 +25,7 @@ _Texts = dict[tuple[str, str], dict[str, str]]  # by case and part, then by meth
 
 def create_study(
     cohort: StrPath,
-    predictions: StrPath | Iterable[StrPath],
+    predictions: Predictions,
     out: StrPath,
     *,
     raters: Iterable[str],
@@ -65,7 +65,7 @@ def _rater_names(names: list[str]) -> list[str]:
     return names
 
 
-def _predicted_texts(files: StrPath | Iterable[StrPath], known: Sequence[Part], cohort: StrPath) -> _Texts:
+def _predicted_texts(files: Predictions, known: Sequence[Part], cohort: StrPath) -> _Texts:
     findings = {(part.case, part.part): part.finding for part in known}
     texts: _Texts = defaultdict(dict)
     strangers = {}

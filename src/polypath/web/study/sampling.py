@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, zip_longest
 
 from polypath.cohort.parts import CATEGORIES, Part, category
+from polypath.cohort.tables import counted
 from polypath.errors import StudyError
 
 log = logging.getLogger(__name__)
@@ -63,7 +64,7 @@ def _in_turn(groups: Iterable[list[Part]]) -> list[Part]:
 
 def _report(sample: Sequence[Part], size: int, common: int) -> None:
     counts = Counter(map(_category, sample))
-    spread = ", ".join(f"{counts[name]} {name}" for name in CATEGORIES if counts[name])
+    spread = ", ".join(f"{counted(counts[name], 'part')} of {name}" for name in CATEGORIES if counts[name])
     others = len(sample) - common
     log.info("Sampled %s: %d of common tissues and %d of others.", spread, common, others)
     if len(sample) < size:
