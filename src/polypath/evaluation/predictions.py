@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 from filelock import FileLock
@@ -22,7 +23,7 @@ COLUMNS = ("case", "part", "method", "n_slides", "label", "reference", "predicti
 EXTRAS = ("predicted_label", "confidence", "reason", "withheld", "warnings", "patient")
 KEY = ["case", "part"]
 
-Predictions = StrPath | pd.DataFrame | Iterable[StrPath | pd.DataFrame]  # files, or what `predict` gave
+Predictions: TypeAlias = StrPath | pd.DataFrame | Iterable[StrPath | pd.DataFrame]  # files, or what `predict` gave
 
 _REQUIRED = ("case", "reference", "prediction")
 _SPELLINGS = {

@@ -95,7 +95,8 @@ def _tissues(document: Document, table: pd.DataFrame) -> None:
     bar = table.groupby(["category", "split"], observed=True).transform("size")
     shares = table.groupby(["category", "split", "tissue"], observed=True).transform("size") / bar
     common = (shares > groups.RARE_SHARE) & ~table["tissue"].isin(["", groups.OTHER])
-    names = list(shares[common].groupby(table["tissue"]).max().nlargest(_MOST_TISSUES).index)
+    largest = shares[common].groupby(table["tissue"]).max().nlargest(_MOST_TISSUES)
+    names = [name for name in table["tissue"].value_counts().index if name in largest]
     drawn = table.assign(tissue=table["tissue"].where(common, groups.OTHER))
     categories = [name for name in CATEGORIES if (table["category"] == name).any()]
     caption = "Tissues in each category and split (the paper's Figure B.9). The numbers above the bars are parts."
