@@ -27,21 +27,21 @@ def lesson(network, patches):
 
 
 def test_every_attention_and_feed_forward_layer_has_an_adapter_of_rank_16(network):
-    shapes = {name.split(".")[-4]: w.shape[0] for name, w in network.named_parameters() if "lora_A" in name}
+    shapes = {name.split(".")[-2]: w.shape[0] for name, w in network.named_parameters() if "lora_A" in name}
     assert shapes == {f"{name}_proj": 16 for name in ("q", "k", "v", "o", "gate", "up", "down")}
 
 
 @pytest.mark.parametrize("family", [*tiny.FAMILIES, "gpt2"])
-def test_merged_adapters_give_what_peft_gives_from_the_same_file(tmp_path, family):
-    base = tiny_language_model(tmp_path / "base", family)
-    save_adapters(tiny_network(base).language, base, tmp_path)
-    (ours, _), (theirs, _), ids = *(load_language_model(base, torch.float32) for _ in "12"), torch.tensor([[1, 7, 9]])
-    plain = ours(ids).logits
-    merge_adapters(ours, tmp_path)
-    torch.testing.assert_close(
-        ours(ids).logits, peft.PeftModel.from_pretrained(theirs, tmp_path)(ids).logits, atol=1e-4, rtol=1e-3
-    )
-    assert not torch.allclose(ours(ids).logits, plain, atol=1e-2)
+@pytest.mark.filterwarnings("ignore:fan_in_fan_out")
+def test_adapters_act_as_pefts_do_from_the_same_file_merged_or_not(tmp_path, family):
+    base, ids = tiny_language_model(tmp_path / "base", family), torch.tensor([[1, 7, 9]])
+    ours, theirs = tiny_network(base).language, load_language_model(base, torch.float32)[0]
+    assert not torch.allclose(ours(ids).logits, theirs(ids).logits, atol=1e-2)
+    save_adapters(ours, base, tmp_path)
+    expected = peft.PeftModel.from_pretrained(theirs, tmp_path)(ids).logits
+    torch.testing.assert_close(ours(ids).logits, expected, atol=1e-4, rtol=1e-3)
+    merge_adapters(ours)
+    torch.testing.assert_close(ours(ids).logits, expected, atol=1e-4, rtol=1e-3)
 
 
 def test_lessons_in_one_row_do_not_see_each_other(network):
@@ -139,8 +139,7 @@ def test_a_multimodal_model_reads_its_own_connectors_vectors_as_they_are(tmp_pat
     network, vectors = tiny_network(str(tmp_path), space=space), torch.randn(5, 64)
     sequence = network.sequence(Tissue.gather([SlideFeatures(vectors.numpy(), None, None, space)]), LABEL, [7])
     torch.testing.assert_close(sequence.tokens[1:6], vectors)
-    with network.language.disable_adapter():
-        ours = network.language(inputs_embeds=network.embed([1, 7, 9])[None]).logits
+    ours = load_language_model(str(tmp_path), torch.float32)[0](inputs_embeds=network.embed([1, 7, 9])[None]).logits
     torch.testing.assert_close(ours, whole(input_ids=torch.tensor([[1, 7, 9]])).logits)
 
 

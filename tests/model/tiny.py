@@ -8,7 +8,6 @@ import transformers as t
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from polypath.features.vectors import FeatureSpace, SlideFeatures
-from polypath.model.adapters import attach_adapters
 from polypath.model.network import Network
 from polypath.model.settings import RECIPES, ModelSettings
 from polypath.model.tissue import Tissue
@@ -49,7 +48,6 @@ def tiny_network(language_model, recipe="paper", **settings):
     settings = {"space": space, "most_tokens": 8, "float32": True, "words": ("benign", "carcinoma")} | settings
     torch.manual_seed(0)
     network = Network(ModelSettings(language_model=language_model, recipe=RECIPES[recipe], **settings))
-    network.language = attach_adapters(network.language)
     for name, weight in network.named_parameters():
         if "lora_B" in name:
             torch.nn.init.normal_(weight, std=0.05)

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -104,6 +105,28 @@ def test_two_processes_learn_as_one_with_twice_the_batch(feature_cohort, short, 
     config = toml(tmp_path / "c.toml", short | {"batch_size": 4})
     subprocess.run([*launch, "--out", tmp_path / "two", "--config", config], check=True, timeout=300)
     assert record(tmp_path / "two")["losses"] == pytest.approx(record(tmp_path / "one")["losses"], rel=1e-3)
+
+
+def test_several_gpus_each_get_a_process_with_no_launcher(own_cohort, short, tmp_path, monkeypatch):
+    """The processes that are started see this machine as it is, and so train on its CPU."""
+    (own_cohort.parent / "secret1-1.h5").write_text("junk")
+    polypath.train(own_cohort, tmp_path / "one", config=short)
+    monkeypatch.setattr("polypath.training.train.hardware", SimpleNamespace(gpu_count=lambda: 2))
+    model = polypath.train(own_cohort, tmp_path / "two", config=short | {"batch_size": 4})
+    assert list(model.left_out) == ["case secret1, part A"]
+    assert record(tmp_path / "two")["losses"] == pytest.approx(record(tmp_path / "one")["losses"], rel=1e-3)
+    with pytest.raises(ModelError, match="two already holds a model of other parts or settings"):
+        polypath.train(own_cohort, tmp_path / "two", config=short)
+
+
+def test_streams_learn_as_one_thread_does(feature_cohort, short, tmp_path, monkeypatch):
+    monkeypatch.setattr("polypath.training.rows.FEWEST_TOKENS", 1)
+    threads = SimpleNamespace(get_num_threads=lambda: 3, set_num_threads=lambda count: None)
+    monkeypatch.setattr("polypath.model.streams.torch", threads)
+    polypath.train(feature_cohort, tmp_path / "three", config=short)
+    monkeypatch.setattr("polypath.model.streams.MOST_STREAMS", 1)
+    polypath.train(feature_cohort, tmp_path / "one", config=short)
+    assert record(tmp_path / "three")["losses"] == pytest.approx(record(tmp_path / "one")["losses"], rel=1e-3)
 
 
 def test_a_finished_model_is_reused_and_never_overwritten(trained, feature_cohort, tiny_config, tmp_path):

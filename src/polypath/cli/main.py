@@ -1,5 +1,7 @@
 """The `polypath` command. Commands import their work when called, so that `--help` is quick."""
 
+import atexit
+import gc
 import logging
 import re
 import sys
@@ -59,6 +61,9 @@ class _Messages(logging.Handler):
 
 def main() -> None:
     """Run the command line; a fault that the user can mend ends in a message, not a traceback."""
+    # Importing torch and transformers makes a million objects and little garbage: searching them takes a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     logger = logging.getLogger("polypath")
     logger.addHandler(_Messages())
     logger.setLevel(logging.INFO)

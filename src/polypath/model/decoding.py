@@ -4,11 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import torch
 from torch import Tensor
 
 from polypath.model.network import Network, Prompt
+from polypath.model.streams import side_by_side, streams
 
 MOST_ROWS = 256  # beams decoded together
 MOST_CACHED_TOKENS = 32_768  # bounds the memory of their keys and values
@@ -25,13 +27,13 @@ class Candidate:
     finished: bool = False
 
 
-@torch.inference_mode()
 def write(network: Network, sequences: Sequence[Prompt], beams: int) -> list[list[Candidate]]:
     """Give each sequence's likeliest texts, the best first. One beam is greedy decoding."""
-    written: dict[int, list[Candidate]] = {}
-    with network.precision():
-        for batch in _batches([len(sequence.tokens) for sequence in sequences], beams, network.settings.most_tokens):
-            written.update(zip(batch, _search(network, [sequences[index] for index in batch], beams), strict=True))
+    lengths = [len(sequence.tokens) for sequence in sequences]
+    batches = list(_batches(lengths, beams, network.settings.most_tokens))
+    at_once = streams(network.device) if max(lengths, default=0) <= LONGEST_PADDED else 1
+    found = side_by_side(lambda batch: _search(network, [sequences[i] for i in batch], beams), batches, at_once)
+    written = dict(zip(chain(*batches), chain(*found), strict=True))
     return [written[index] for index in range(len(sequences))]
 
 
@@ -49,6 +51,7 @@ def _batches(lengths: list[int], beams: int, most_tokens: int) -> Iterator[list[
         yield batch
 
 
+@torch.inference_mode()
 def _search(network: Network, prompts: list[Prompt], beams: int) -> list[list[Candidate]]:
     sequences, nudges = [prompt.tokens for prompt in prompts], torch.stack([prompt.nudges for prompt in prompts])
     tokens = torch.nn.utils.rnn.pad_sequence(sequences, batch_first=True, padding_side="left")

@@ -8,10 +8,10 @@ from torch import Tensor
 
 from polypath.errors import ModelError
 from polypath.files import write_text
-from polypath.model.adapters import merge_adapters
+from polypath.model.adapters import load_adapters, merge_adapters
 from polypath.model.network import Network
 from polypath.model.settings import FORMAT, ModelSettings
-from polypath.model.tensors import read_tensors, write_tensors
+from polypath.model.tensors import read_into, write_tensors
 
 SETTINGS = "polypath.json"
 TISSUE = "tissue.safetensors"  # the scout, the projector and the statistics of familiar tissue
@@ -26,9 +26,9 @@ def save_network(network: Network, folder: Path) -> None:
 def load_network(folder: Path) -> Network:
     """Build the network that a folder holds."""
     network = Network(read_settings(folder))
-    merge_adapters(network.language, folder)
-    shapes = {name: tensor.shape for name, tensor in _tissue(network).items()}
-    network.load_state_dict(read_tensors(folder / TISSUE, shapes), strict=False)
+    load_adapters(network.language, folder)
+    merge_adapters(network.language)
+    read_into(_tissue(network), folder / TISSUE)
     return network
 
 

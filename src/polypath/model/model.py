@@ -1,6 +1,5 @@
 """A trained model as its users meet it: slides in, and out a draft or the reason why there is none."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -61,7 +60,7 @@ class Model:
         features: StrPath | None = None,
     ) -> Draft:
         """Draft the finding of one part, with its evidence. Without a label, the model writes that too."""
-        paths = find_slides([slides] if isinstance(slides, str | os.PathLike) else slides)
+        paths = find_slides(slides)
         if not paths:
             raise ModelError("No slides were given. Name the slide files of one part, or their folder.")
         part = Part("", "", tuple(SlideSource(path, mpp) for path in paths), (label or "").strip())

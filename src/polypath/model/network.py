@@ -10,6 +10,7 @@ from torch.nn.functional import cross_entropy
 
 from polypath.errors import ModelError
 from polypath.hub import MODELS_VARIABLE
+from polypath.model.adapters import attach_adapters
 from polypath.model.familiarity import Familiarity
 from polypath.model.language import load_language_model, weights_digest
 from polypath.model.projectors import PatchProjector, SummaryProjector
@@ -51,6 +52,7 @@ class Network(nn.Module):
         self.context: int = self.language.config.max_position_embeddings
         self.end: int = self.tokenizer.eos_token_id
         self.start: int = self.end if self.tokenizer.bos_token_id is None else self.tokenizer.bos_token_id
+        attach_adapters(self.language)
         self.familiarity = Familiarity(settings.space.width)
         self.scout = Scout(settings.space.width, settings.words, settings.label_words)
         self.steering = Steering(settings.words, lambda text: self.encode(text)[:-1])
@@ -85,13 +87,12 @@ class Network(nn.Module):
         padding, ignored = -ends[-1] % LENGTH_STEP, -len(kept) % LENGTH_STEP
         lengths[-1] += padding
         tokens = nn.functional.pad(torch.cat([lesson.tokens for lesson in lessons]), (0, 0, 0, padding))
-        with self.precision():
-            logits = self.language(
-                inputs_embeds=tokens[None],
-                position_ids=torch.cat([torch.arange(length, device=self.device) for length in lengths])[None],
-                logits_to_keep=torch.tensor(kept + [0] * ignored, device=self.device),
-                use_cache=False,
-            ).logits.squeeze(0)
+        logits = self.language(
+            inputs_embeds=tokens[None],
+            position_ids=torch.cat([torch.arange(length, device=self.device) for length in lengths])[None],
+            logits_to_keep=torch.tensor(kept + [0] * ignored, device=self.device),
+            use_cache=False,
+        ).logits.squeeze(0)
         nudges = torch.cat([lesson.nudges.expand(len(lesson.targets), -1) for lesson in lessons])
         nudges = nn.functional.pad(nudges, (0, 0, 0, ignored))
         expected = torch.tensor(targets + [IGNORED] * ignored, device=self.device)
@@ -121,10 +122,6 @@ class Network(nn.Module):
         """Embed tokens as the language model itself does, with any scaling that it applies."""
         indices = torch.tensor(tokens, dtype=torch.long, device=self.device)
         return torch.as_tensor(self.language.get_input_embeddings()(indices))
-
-    def precision(self) -> torch.autocast:
-        """Run the adapters, which are trained in float32, in the precision of the base model."""
-        return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
 
     def _new_projector(self) -> nn.Module:
         settings, space = self.settings, self.settings.space

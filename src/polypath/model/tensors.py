@@ -1,8 +1,9 @@
 """Files of tensors: written whole or not at all, and checked as they are read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
@@ -17,13 +18,15 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
         scratch.write_bytes(save({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}))
 
 
-def read_tensors(path: Path, shapes: Mapping[str, Sequence[int]]) -> dict[str, Tensor]:
-    """Read safetensors, which must hold the tensors of these names and shapes."""
+@torch.no_grad()
+def read_into(tensors: Mapping[str, Tensor], path: Path) -> dict[str, Tensor]:
+    """Fill each tensor from safetensors, which must hold it in its shape, and give all that the file holds."""
     try:
-        tensors = load_file(path)
+        saved = load_file(path)
     except (SafetensorError, OSError) as error:
         raise ModelError(f"{path} cannot be read ({error}). Copy the model again, or train it again.") from error
-    for name, shape in shapes.items():
-        if name not in tensors or tensors[name].shape != tuple(shape):
-            raise ModelError(f"{path} lacks the tensor {name} of shape {tuple(shape)}. Copy the model again.")
-    return tensors
+    for name, tensor in tensors.items():
+        if name not in saved or saved[name].shape != tensor.shape:
+            raise ModelError(f"{path} lacks the tensor {name} of shape {tuple(tensor.shape)}. Copy the model again.")
+        tensor.copy_(saved[name])
+    return saved

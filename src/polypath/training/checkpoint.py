@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from polypath.model.tensors import read_tensors, write_tensors
+from polypath.model.tensors import read_into, write_tensors
 
 _ADAM = ("step", "exp_avg", "exp_avg_sq")
 
@@ -48,11 +48,8 @@ class Checkpoint:
         tensors = {name: torch.tensor(values, dtype=torch.float64) for name, values in history.items()}
         write_tensors(self.file, self._tensors() | tensors)
 
-    @torch.no_grad()
     def _load(self) -> None:
-        saved = read_tensors(self.file, {name: tensor.shape for name, tensor in self._tensors().items()})
-        for name, tensor in self._tensors().items():
-            tensor.copy_(saved[name])
+        saved = read_into(self._tensors(), self.file)
         self.losses = saved["losses"].tolist()
         self.scores = {int(step): score for step, score in saved["scores"].tolist()}
 

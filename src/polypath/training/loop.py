@@ -3,28 +3,29 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import distributed
+from torch import Tensor
 
 from polypath import hardware
 from polypath.errors import ModelError
 from polypath.model.network import Network, Prompt
 from polypath.model.scout import Scout
+from polypath.model.streams import side_by_side, streams
 from polypath.progress import progress
 from polypath.training.checkpoint import Checkpoint
 from polypath.training.config import TrainingConfig
 from polypath.training.examples import Examples
-from polypath.training.processes import processes, rank
+from polypath.training.processes import add_across_processes, processes, rank
+from polypath.training.rows import ROW_TOKENS, lay_rows, length
 from polypath.training.scouting import HIDDEN_LABELS
 
 log = logging.getLogger(__name__)
 
-ROW_TOKENS = 512  # short lessons share a row up to this length; beyond it, their mask costs more than it saves
 CHECKPOINTING_ABOVE = 2**25  # tokens x width x layers: about 2 GB of activations
 SAVE_SECONDS = 300
 RATE_TIMES_WIDTH = 0.576  # 1e-3 for a width of 576: wider models need smaller steps
@@ -75,19 +76,20 @@ class Trainer:
     def step(self, step: int, batch: list[int]) -> float:
         """Take one step on a batch, which the processes share out, and give its loss for each token."""
         torch.manual_seed(self.config.seed + step)  # for a language model that has dropout
-        self.network.train()
-        totals = torch.zeros(2, device=self.network.device)
-        for row in _rows(self.lesson(step, index) for index in batch[rank() :: processes()]):
-            self._prepare(sum(len(lesson.tokens) for lesson in row))
-            loss = self.network.loss(row)
-            loss.backward()
-            totals += torch.stack([loss.detach(), loss.new_tensor(sum(len(lesson.targets) for lesson in row))])
+        gradients = [torch.zeros_like(weight) for weight in self.weights.values()]
+        totals, at_once = torch.zeros(2, device=self.network.device), streams(self.network.device)
+        for rows in lay_rows((self.lesson(step, index) for index in batch[rank() :: processes()]), at_once):
+            self._prepare(max(map(length, rows)))
+            for learnt in side_by_side(self._learn, rows, at_once):
+                torch._foreach_add_([totals, *gradients], learnt)
         self.network.eval()
         self._attend_by(self._attention)
-        gradients = self._summed_gradients(totals)
+        add_across_processes([totals, *gradients])
         if not totals.isfinite().all():
             raise ModelError(f"The loss overflowed at step {step}. Set a lower learning_rate in --config.")
         torch._foreach_div_(gradients, totals[1])
+        for weight, gradient in zip(self.weights.values(), gradients, strict=True):
+            weight.grad = gradient
         torch.nn.utils.clip_grad_norm_(self.weights.values(), 1.0, foreach=True)
         for group in self.optimizer.param_groups:
             ramp = min(step / (WARM_UP * self.steps + 1), (self.steps + 1 - step) / ((1 - WARM_UP) * self.steps + 1))
@@ -103,6 +105,12 @@ class Trainer:
         scout = self.scouts[index] if self.scouts else None
         return self.network.lesson(self.examples.tissue(index), part.label, part.finding, hide_label, scout)
 
+    def _learn(self, row: list[Prompt]) -> list[Tensor]:
+        """Give a row's loss and number of targets, as one tensor, and then its gradients."""
+        loss = self.network.loss(row)
+        totals = torch.stack([loss.detach(), loss.new_tensor(sum(len(lesson.targets) for lesson in row))])
+        return [totals, *torch.autograd.grad(loss, list(self.weights.values()), materialize_grads=True)]
+
     def _attend_by(self, implementation: str) -> None:
         if self.network.language.config._attn_implementation != implementation:
             self.network.language.set_attn_implementation(implementation)
@@ -113,31 +121,8 @@ class Trainer:
         # On a CPU, plain attention over a short row is three times as fast as the fused kind.
         self._attend_by("eager" if tokens <= ROW_TOKENS and self.network.device.type == "cpu" else self._attention)
         needed = tokens * model.config.hidden_size * model.config.num_hidden_layers > CHECKPOINTING_ABOVE
+        model.train(needed)  # which checkpointing asks for; else no dropout, whose order the streams would change
         if needed and not model.is_activation_checkpointing:
             model.activation_checkpointing_enable({"use_reentrant": False})
         elif model.is_activation_checkpointing and not needed:
             model.activation_checkpointing_disable()
-
-    def _summed_gradients(self, totals: torch.Tensor) -> list[torch.Tensor]:
-        """Add up the gradients, and the totals, of all the processes."""
-        gradients = []
-        for weight in self.weights.values():
-            weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
-            gradients.append(weight.grad)
-        if processes() > 1:
-            tensors = [totals, *gradients]
-            distributed.all_reduce(flat := torch.cat([tensor.flatten() for tensor in tensors]))
-            for tensor, summed in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
-                tensor.copy_(summed.view_as(tensor))
-        return gradients
-
-
-def _rows(lessons: Iterator[Prompt]) -> Iterator[list[Prompt]]:
-    row: list[Prompt] = []
-    for lesson in lessons:
-        if row and sum(len(each.tokens) for each in [*row, lesson]) > ROW_TOKENS:
-            yield row
-            row = []
-        row.append(lesson)
-    if row:
-        yield row

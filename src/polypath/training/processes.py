@@ -1,7 +1,7 @@
 """Training in several processes, as `torchrun` and `accelerate launch` start them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -9,6 +9,11 @@ import torch
 from torch import distributed
 
 from polypath import hardware
+
+
+def launched() -> bool:
+    """Whether a launcher started this process."""
+    return "WORLD_SIZE" in os.environ
 
 
 @contextmanager
@@ -40,3 +45,11 @@ def wait_for_all() -> None:
     """Return once every process has come this far."""
     if processes() > 1:
         distributed.barrier()
+
+
+def add_across_processes(tensors: Sequence[torch.Tensor]) -> None:
+    """Replace each tensor with its sum over all the processes."""
+    if processes() > 1:
+        distributed.all_reduce(flat := torch.cat([tensor.flatten() for tensor in tensors]))
+        for tensor, summed in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
+            tensor.copy_(summed.view_as(tensor))
