@@ -1,3 +1,4 @@
+import random
 from collections import Counter
 
 import pytest
@@ -51,7 +52,9 @@ def test_a_text_with_no_word_is_empty(text):
     assert disguise(text) == ""
 
 
-def test_every_text_and_part_comes_first_about_as_often():
+def test_every_text_and_part_comes_first_about_as_often(monkeypatch):
+    chance = random.Random(0)
+    monkeypatch.setattr(random, "SystemRandom", lambda: chance)
     texts = {"original": "a", "model": "b", "twin": "b", "rival": "c", "declined": ""}
     orders = [shuffled([SampledPart(None, "", texts, texts)] * 3) for _ in range(3000)]
     assert all(sorted(shown) == ["a", "b", "c"] for order in orders for _, shown in order)
