@@ -1,6 +1,7 @@
 from .cohort.archive import build_cohort as build_cohort
 from .cohort.cohort import read_cohort as read_cohort
 from .cohort.splits import split as split
+from .cohort.splits import split_counts as split_counts
 from .demo.run import run_demo as run_demo
 from .errors import PolyPathError as PolyPathError
 from .evaluation.evaluate import evaluate as evaluate
