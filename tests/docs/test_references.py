@@ -1,5 +1,6 @@
 """All that a page points to exists."""
 
+import inspect
 import re
 from urllib.parse import unquote, urlsplit
 
@@ -35,7 +36,8 @@ def test_options_paths_and_functions_in_prose_exist(page):
         elif first.startswith(("benchmarks/", "tests/", "src/", ".ci/")):
             assert any(ROOT.glob(first)), span
         elif called := re.match(r"polypath\.(\w+)\(", first):
-            assert called[1] in polypath.__all__, span
+            keywords = inspect.signature(getattr(polypath, called[1])).parameters
+            assert set(re.findall(r"(\w+)=", span.partition(")")[0])) <= set(keywords), span
 
 
 def test_the_readme_lists_every_page():
