@@ -96,6 +96,12 @@ def test_other_json_is_refused_by_name(tmp_path, text):
         viewer_site(tmp_path / "other.json")
 
 
+def test_a_newer_draft_is_refused(tmp_path):
+    (tmp_path / "draft.json").write_text('[{"format": 2}]')
+    with pytest.raises(PolyPathError, match="Upgrade"):
+        read_drafts(tmp_path / "draft.json")
+
+
 def test_nothing_to_show_is_refused(tmp_path, slides):
     with pytest.raises(SlideError, match=r"(?s)no slide to show.*missing\.svs"):
         viewer_site(tmp_path / "missing.svs")

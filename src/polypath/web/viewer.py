@@ -70,6 +70,8 @@ def read_drafts(path: Path) -> list[Draft]:
         is_case = text.lstrip().startswith(b"[")
         drafts = TypeAdapter(list[Draft]).validate_json(text) if is_case else [Draft.model_validate_json(text)]
     except ValidationError as error:
+        if any(problem["loc"][-1:] == ("format",) and isinstance(problem["input"], int) for problem in error.errors()):
+            raise PolyPathError(f"{path} has a newer format than this PolyPath reads. Upgrade PolyPath.") from error
         first = error.errors()[0]
         cause = ": ".join([*map(str, first["loc"]), first["msg"]])
         raise PolyPathError(f"{path} is not what `polypath report --json` prints ({cause}). Write it again.") from error

@@ -107,7 +107,7 @@ class Picker:
         for example in self._examples:
             if (room := room - len(self._tokens(example))) >= 0:
                 examples.append(example)
-        log.info("%s is shown %d examples.", self._name, len(examples))
+        log.info("%s is shown %s.", self._name, counted(len(examples), "example"))
         # One running text, not a chat: small models follow the examples far better so.
         shared, cache = self._loaded[1].encode(self._instruction + "".join(examples)), None
         for start in range(0, len(shared), _PREFILL_TOKENS):
