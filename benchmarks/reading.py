@@ -1,13 +1,13 @@
-"""Time reading patches and viewer tiles beside fastslide and OpenSlide, and compare the pixels.
+"""Time reading patches beside fastslide and OpenSlide, by the clock on all the cores, and compare the pixels.
 
     python benchmarks/reading.py 20x.svs 40x.svs
 
-Every reader gets the same patches in the same order, the same threads and a newly opened file. The rivals read the
-level that PolyPath reads, which is faster than the one that OpenSlide would pick, and area-average it with OpenCV.
+Every reader gets the same patches in row-major order and a newly opened file. PolyPath reads as `embed` does, in one
+thread a core; each rival is timed both so and in one thread. The rivals read the level that PolyPath reads, which is
+faster than the one that OpenSlide would pick, and area-average it with OpenCV.
 """
 
 import argparse
-import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -17,37 +17,25 @@ import cv2
 import fastslide
 import numpy as np
 import openslide
-from openslide.deepzoom import DeepZoomGenerator
 
+from polypath.hardware import cores
 from polypath.slides.patches import PATCH_PX, find_patches, read_patch
 from polypath.slides.pyramid import Box
 from polypath.slides.resampling import COARSER
 from polypath.slides.slide import open_slide
 
-TILE = 256
+ROUNDS = 3
+COMPARED = 8  # patches
+ONE_READ = 4096  # OpenSlide splits a longer read, and places each piece anew
 
 
-def best_rates(readers, items, threads, clock, repeats=3):
-    """Items a second for each reader; they take turns, so that a busy spell hurts them alike."""
-    rates = dict.fromkeys(readers, 0.0)
-    for _ in range(repeats):
-        for name, reader in readers.items():
-            with reader() as read, ThreadPoolExecutor(threads) as pool:
-                start = clock()
-                for _ in pool.map(read, items):
-                    pass
-                rates[name] = max(rates[name], len(items) / (clock() - start))
-    return rates
-
-
-class Patches:
-    def __init__(self, path, count):
+class Readers:
+    def __init__(self, path):
         self.path = path
         with open_slide(path) as slide, openslide.OpenSlide(path) as other:
             grid = find_patches(slide)
             self.size = grid.size_level0
-            inside = grid.coords[(grid.coords + self.size + 8 < (slide.width, slide.height)).all(axis=1)]
-            self.coords = inside[:count].tolist()
+            self.coords = grid.coords[(grid.coords + self.size + 8 < (slide.width, slide.height)).all(axis=1)].tolist()
             self.level = other.get_best_level_for_downsample(COARSER / slide.mpp)
             self.stated = other.level_downsamples[self.level]
 
@@ -63,88 +51,74 @@ class Patches:
     def fastslide(self):
         def read(at):
             box = self.box(*at)
-            return self.shrunk(slide.read_region(box[:2], self.level, (box.width, box.height)).numpy())
+            return shrunk(slide.read_region(box[:2], self.level, (box.width, box.height)).numpy())
 
         with fastslide.FastSlide.from_file_path(str(self.path)) as slide:
             yield read
 
     @contextmanager
     def openslide(self):
-        def read(at):
-            box = self.box(*at)
-            location = [round(edge * self.stated) for edge in box[:2]]
-            region = slide.read_region(location, self.level, (box.width, box.height))
-            return self.shrunk(np.asarray(region.convert("RGB")))
-
         with openslide.OpenSlide(self.path) as slide:
-            yield read
+            yield lambda at: shrunk(self.region(slide, self.box(*at)))
 
-    def shrunk(self, pixels):
-        return cv2.resize(pixels, (PATCH_PX, PATCH_PX), interpolation=cv2.INTER_AREA)
+    def region(self, slide, box):
+        location = [round(edge * self.stated) for edge in box[:2]]
+        return np.asarray(slide.read_region(location, self.level, (box.width, box.height)).convert("RGB"))
 
-    def differences(self, count=12):
-        """Mean grey levels from OpenSlide, where it reads whole pixels of the level and so does not blur them."""
+    def aligned_start(self, edge, end):
+        """Give where in the level to start a read of `edge` to `end`, and by how many pixels OpenSlide will miss it.
 
-        def misalignment(at):
-            return sum(abs(edge * self.stated - round(edge * self.stated)) for edge in self.box(*at)[:2])
+        It takes whole level-0 positions, and blurs the level's pixels where one falls between them.
+        """
+        starts = np.arange(edge, max(end - ONE_READ, 0) - 1, -1)
+        misses = abs(starts - np.round(starts * self.stated) / self.stated).round(3)
+        return int(starts[misses.argmin()]), misses.min()
 
-        shuffled = np.random.default_rng(0).permutation(self.coords).tolist()
-        with self.polypath() as ours, self.openslide() as theirs:
-            return [cv2.absdiff(ours(at), theirs(at)).mean() for at in sorted(shuffled, key=misalignment)[:count]]
-
-
-class Tiles:
-    """A screenful of tiles at the slide's centre, at each of the seven highest powers."""
-
-    def __init__(self, path):
-        self.path, self.addresses = path, []
-        with openslide.OpenSlide(path) as slide:
-            for zoom in range(7):
-                columns, rows = (side // (TILE << zoom) for side in slide.dimensions)
-                across = range(max(columns // 2 - 4, 0), min(columns // 2 + 4, columns))
-                down = range(max(rows // 2 - 2, 0), min(rows // 2 + 3, rows))
-                self.addresses += [(zoom, column, row) for row in down for column in across]
-
-    @contextmanager
-    def polypath(self):
-        def read(address):
-            zoom, column, row = address
-            return slide.read(column * TILE << zoom, row * TILE << zoom, TILE << zoom, TILE << zoom, TILE, TILE)
-
-        with open_slide(self.path) as slide:
-            yield read
-
-    @contextmanager
-    def deep_zoom(self):
-        with openslide.OpenSlide(self.path) as slide:
-            tiles = DeepZoomGenerator(slide, TILE, overlap=0)
-            yield lambda address: tiles.get_tile(tiles.level_count - 1 - address[0], address[1:])
+    def compare(self):
+        apart = []
+        with self.polypath() as ours, openslide.OpenSlide(self.path) as slide:
+            for at in np.random.default_rng(0).permutation(self.coords).tolist():
+                box = self.box(*at)
+                (left, across), (top, down) = self.aligned_start(*box[::2]), self.aligned_start(*box[1::2])
+                if len(apart) < COMPARED and not across + down:
+                    wider = Box(left, top, box.right, box.bottom)
+                    apart.append(cv2.absdiff(ours(at), shrunk(self.region(slide, wider)[box.within(wider)])).mean())
+        worst = f"{max(apart):.2f} in the worst of {len(apart)} patches"
+        print(f"  grey levels from an aligned OpenSlide read: {np.mean(apart):.2f} on average, {worst}")
 
 
-def show(what, rates):
-    ours = rates.pop("PolyPath")
-    rivals = "; ".join(f"{name} {rate:.0f} ({ours / rate:.1f}x)" for name, rate in rates.items())
-    print(f"  {what} a second: PolyPath {ours:.0f}; {rivals}")
+def shrunk(pixels):
+    return cv2.resize(pixels, (PATCH_PX, PATCH_PX), interpolation=cv2.INTER_AREA)
+
+
+def rate(reader, threads, coords):
+    with reader() as read, ThreadPoolExecutor(threads) as pool:
+        start = time.perf_counter()
+        for _ in pool.map(read, coords):
+            pass
+        return len(coords) / (time.perf_counter() - start)
+
+
+def race(readers, coords):
+    """The readers take turns, so that a busy spell hurts them alike."""
+    rivals = [(rival, threads) for rival in (readers.fastslide, readers.openslide) for threads in sorted({cores(), 1})]
+    runners = [(readers.polypath, cores()), *rivals]
+    rates = np.median([[rate(*runner, coords) for runner in runners] for _ in range(ROUNDS)], axis=0)
+    for (reader, threads), each in zip(runners, rates, strict=True):
+        print(f"  {reader.__name__}, threads={threads}: {each:.0f} patches/s; PolyPath is {rates[0] / each:.1f}x")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("slides", type=Path, nargs="+")
-    parser.add_argument("--patches", type=int, default=150, help="the most to read from a slide")
-    parser.add_argument("--threads", type=int, default=os.cpu_count())
-    parser.add_argument("--cpu-time", action="store_true", help="for a machine that is busy with other work")
-    arguments = parser.parse_args()
-    timing = arguments.threads, time.process_time if arguments.cpu_time else time.perf_counter
-    cv2.setNumThreads(1)
-    for path in arguments.slides:
-        patches, tiles = Patches(path, arguments.patches), Tiles(path)
-        print(f"{path.name}: {PATCH_PX / patches.size:.4g} µm/px, {len(patches.coords)} patches, {timing[0]} threads")
-        readers = {"PolyPath": patches.polypath, "fastslide": patches.fastslide, "OpenSlide": patches.openslide}
-        show("patches", best_rates(readers, patches.coords, *timing))
-        differences = patches.differences()
-        print(f"  grey levels from OpenSlide: mean {np.mean(differences):.2f}, worst patch {max(differences):.2f}")
-        readers = {"PolyPath": tiles.polypath, "DeepZoomGenerator": tiles.deep_zoom}
-        show("viewer tiles", best_rates(readers, tiles.addresses, *timing))
+    parser.add_argument("--patches", type=int, default=80, help="how many to time, from the middle of each slide")
+    given = parser.parse_args()
+    for path in given.slides:
+        readers = Readers(path)
+        coords = readers.coords[max(len(readers.coords) - given.patches, 0) // 2 :][: given.patches]
+        print(f"{path.name}: {PATCH_PX / readers.size:.4g} µm/px, {len(coords)} patches, median of {ROUNDS} rounds")
+        race(readers, coords)
+        readers.compare()
 
 
 if __name__ == "__main__":
