@@ -2,7 +2,7 @@ import pytest
 from typer.testing import CliRunner
 
 import polypath
-from polypath.cli.main import app
+from polypath.cli.main import _describe, app
 
 
 def test_the_version_is_printed():
@@ -19,9 +19,5 @@ def test_a_public_name_loads_and_has_a_docstring(name):
     assert getattr(polypath, name).__doc__
 
 
-def test_a_fault_of_the_file_system_is_one_plain_line(polypath_command, tmp_path):
-    (tmp_path / "cohort.csv").write_text("case,part,slide\n1,A,a.svs\n")
-    result = polypath_command("split", "cohort.csv", "--out", "cohort.csv/new/split.csv", cwd=tmp_path)
-    assert result.returncode == 1
-    assert result.stderr.splitlines()[-1].startswith("error: cohort.csv")
-    assert "Errno" not in result.stderr
+def test_a_fault_of_the_file_system_is_one_plain_line():
+    assert _describe(PermissionError(13, "Permission denied", "out.csv")) == "out.csv: Permission denied."

@@ -4,7 +4,7 @@ Every block of shell or Python is run, with these exceptions, whose `polypath` a
 
 - a command that does not begin with `polypath`: installers, and launchers such as `sbatch` and `torchrun`;
 - a command that uses a shell variable, which a scheduler would set;
-- a command or block of Python that uses Ray, which the tests of clusters start.
+- a command or block of Python that uses Ray. A local cluster is slow to start, and has tests of its own.
 """
 
 import io
