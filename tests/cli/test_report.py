@@ -28,7 +28,7 @@ def test_a_case_is_written_as_a_lab_does_and_a_lost_slide_fails_it(trained, tmp_
     run = polypath_command("report", trained, tmp_path / "case.csv")
     first, second, third, notice = (line for line in run.stdout.splitlines() if not line.startswith(" "))
     assert (first, second) == (f"A. Colon, biopsy: {MALIGNANT}", f"B. Colon, biopsy: {BENIGN}")
-    assert third.startswith("C. Colon, biopsy: The model declined this part.")
+    assert third.startswith("C. Colon, biopsy: Not drafted.")
     assert "research" in notice
     assert run.returncode == 1
     assert "c.h5" in run.stderr

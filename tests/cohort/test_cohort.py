@@ -1,4 +1,5 @@
 import openpyxl
+import pandas as pd
 import pytest
 
 from polypath import read_cohort
@@ -93,6 +94,11 @@ def test_a_failed_lookup_in_a_workbook_is_not_an_empty_patient(tmp_path):
 def test_a_table_with_no_rows_is_refused(tmp_path):
     with pytest.raises(TableError, match="no rows"):
         read_cohort(table(tmp_path, "case,part,slide"))
+
+
+def test_a_data_frame_is_refused_as_it_has_no_folder():
+    with pytest.raises(TableError, match="Save it, and give its path"):
+        read_cohort(pd.DataFrame([{"case": "c", "part": "A", "slide": "a.svs"}]))
 
 
 def test_the_public_cohort_reads_and_does_not_leak(public_data):

@@ -65,6 +65,12 @@ def test_unfamiliar_tissue_is_declined_even_on_one_slide(model, slides, tmp_path
     assert ("skin.h5" in draft.reason) == bool(familiar)
 
 
+def test_unfamiliar_tissue_is_given_no_label_either(model, tmp_path):
+    draft = model.report(write_slide(tmp_path / "skin.h5", shift=3))
+    assert (draft.label, draft.warnings) == ("", [])
+    assert str(draft).startswith("Specimen: The model declined")
+
+
 @pytest.mark.parametrize(
     ("made", "named"), [({"encoder": "other"}, "'other'"), ({"shift": np.nan}, "NaN"), ({"patch_px": 256}, "256 µm")]
 )

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -41,6 +42,8 @@ def read_cohort(path: StrPath) -> list[Part]:
 
 def read_cohort_table(path: StrPath) -> Table:
     """Read the rows of a cohort table, unchecked."""
+    if not isinstance(path, str | os.PathLike):
+        raise TableError("A cohort is a file, as its slides' paths count from its folder. Save it, and give its path.")
     return read_rows(path, REQUIRED, SPELLINGS)
 
 

@@ -38,7 +38,7 @@ class Adapted(nn.Module):
         rows, dtype = inputs.flatten(0, -2), self.base.weight.dtype
         outputs: Tensor = self.base(rows)
         outputs.addmm_(rows @ self.lora_A.to(dtype).T, self.lora_B.to(dtype).T, alpha=SCALE)
-        return outputs.unflatten(0, inputs.shape[:-1])
+        return outputs.view(*inputs.shape[:-1], -1)
 
 
 def attach_adapters(language: Any) -> None:

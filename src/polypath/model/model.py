@@ -64,7 +64,7 @@ class Model:
         if not paths:
             raise ModelError("No slides were given. Name the slide files of one part, or their folder.")
         part = Part("", "", tuple(SlideSource(path, mpp) for path in paths), (label or "").strip())
-        return self.draft([part], features, evidence=True)[0]
+        return self._reports([part], features)[0]
 
     def report_case(self, table: StrPath, mpp: float | None = None, features: StrPath | None = None) -> list[Draft]:
         """Draft each part of the one case in a cohort table, with its evidence."""
@@ -73,7 +73,7 @@ class Model:
             raise TableError(f"{table} holds {cases:,} cases. Keep the rows of one, or use `polypath predict`.")
         parts.sort(key=lambda part: (len(part.part), part.part.casefold()))  # 2 before 10, and Z before AA
         scaled = [replace(p, slides=tuple(replace(s, mpp=s.mpp or mpp) for s in p.slides)) for p in parts]
-        return self.draft(scaled, features, evidence=True)
+        return self._reports(scaled, features)
 
     def draft(
         self, parts: Sequence[Part], features: StrPath | None = None, given_label: bool = True, evidence: bool = False
@@ -93,6 +93,11 @@ class Model:
         """Find or make the features of the parts' slides, with the encoder that the model was trained on."""
         sources = [slide for part in parts for slide in part.slides]
         return ensure_features(sources, lambda: self._encoder_settings(sources), Path(features) if features else None)
+
+    def _reports(self, parts: Sequence[Part], features: StrPath | None) -> list[Draft]:
+        """Draft for a reader, who must not see a declined part under a label that the model made up."""
+        pairs = zip(parts, self.draft(parts, features, evidence=True), strict=True)
+        return [draft if draft.finding else draft.model_copy(update={"label": part.label}) for part, draft in pairs]
 
     def _encoder_settings(self, sources: Sequence[SlideSource]) -> EncoderSettings:
         if (settings := self.settings.space.settings) is None:
@@ -133,20 +138,20 @@ class Model:
             yield f"{draft.slides[place].name}: no tissue was found on this slide."
         if unread := len(draft.slides) - len(tissue.blank) - len(tissue.slides):
             yield f"The paper's recipe reads a sample of {len(tissue.slides)} slides; {unread} were left unread."
-        if not draft.label and self.settings.label_words:
-            yield "The model wrote the label too. The finding and its confidence take that label to be right."
         site = draft.label.partition(",")[0]  # a shared word for the procedure says nothing
         if site and not affirmed(site) & set(self.settings.label_words):
             yield f"The model was trained on no label like '{draft.label}'."
 
     def _fill(self, draft: Draft, tissue: Tissue, written: Written, evidence: bool) -> Draft:
-        fields: dict[str, Any] = {"label": written.label}
+        warnings = [*draft.warnings, *filter(None, [written.fault])]
+        fields: dict[str, Any] = {"label": written.label, "warnings": warnings}
         if reason := self._unfamiliar(draft, tissue) or written.fault:
-            warnings = [*draft.warnings, *filter(None, [written.fault])]
-            return draft.model_copy(
-                update=fields | {"reason": reason, "withheld": written.finding, "warnings": warnings}
-            )
+            return draft.model_copy(update=fields | {"reason": reason, "withheld": written.finding})
         fields["finding"] = written.finding
+        if not draft.label and self.settings.label_words:
+            warnings.append(
+                "The model wrote the label too. The finding and its confidence take that label to be right."
+            )
         if calibration := self.settings.calibration:
             fields["confidence"] = round(written.confidence(calibration), 4)
         if fields.get("confidence", 0) < LOW_CONFIDENCE:
@@ -154,7 +159,7 @@ class Model:
         if evidence and self.settings.recipe.scout:
             fields["statements"] = find_evidence(self.network.scout, tissue, written.finding, draft.slides)
         elif evidence:
-            fields["warnings"] = [*draft.warnings, "A model of the paper's recipe gives no evidence."]
+            warnings.append("A model of the paper's recipe gives no evidence.")
         return draft.model_copy(update=fields)
 
     def _unfamiliar(self, draft: Draft, tissue: Tissue) -> str | None:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from polypath.errors import ModelError
-from polypath.hub import MODELS_VARIABLE
+from polypath.hub import MODELS_VARIABLE, local_folder
 from polypath.model.adapters import attach_adapters
 from polypath.model.familiarity import Familiarity
 from polypath.model.language import load_language_model, weights_digest
@@ -45,8 +45,8 @@ class Network(nn.Module):
         self.settings = settings.model_copy(update={"language_digest": weights_digest(self.language)})
         if settings.language_digest not in ("", self.settings.language_digest):
             raise ModelError(
-                f"The weights of {settings.language_model} are not those that this model was trained with. "
-                f"Put those back, or in the folder that {MODELS_VARIABLE} names, or train again."
+                f"The weights in {local_folder(settings.language_model)} are not those that this model was trained "
+                f"with. Put those back, or in the folder that {MODELS_VARIABLE} names, or train again."
             )
         self.device, self.dtype = self.language.device, self.language.dtype
         self.context: int = self.language.config.max_position_embeddings

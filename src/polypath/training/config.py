@@ -22,7 +22,7 @@ class TrainingConfig(BaseModel):
 
     language_model: str | None = None  # a hub id or a folder, in place of the preset's
     encoder: str | None = None
-    epochs: float = Field(2, gt=0)
+    epochs: float = Field(4, gt=0)
     steps: int | None = Field(None, ge=1)  # in place of epochs
     batch_size: int = Field(16, ge=1)  # parts a step, for each process
     learning_rate: float | None = Field(None, gt=0)  # by default, from the language model's width

@@ -1,8 +1,7 @@
 """From a cohort to a saved model."""
 
 import logging
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def train(
-    cohort: StrPath | Sequence[Part],
+    cohort: StrPath | list[Part],
     out: StrPath,
     *,
     features: StrPath | None = None,
@@ -54,18 +53,17 @@ def train(
     return model
 
 
-def _parts(cohort: StrPath | Sequence[Part], seed: int) -> list[Part]:
+def _parts(cohort: StrPath | list[Part], seed: int) -> list[Part]:
     """Give the training and validation parts, once it is sure that nothing leaks."""
-    named = isinstance(cohort, str | os.PathLike)
-    parts = read_cohort(cohort) if isinstance(cohort, str | os.PathLike) else cohort
+    parts = cohort if isinstance(cohort, list) else read_cohort(cohort)
     if not all(part.split for part in parts):
         log.info(
             "Splitting the cohort. To score unseen parts alone, record that with `polypath split --seed %d`.", seed
         )
     try:
-        parts = [part for part in assign_splits(parts, seed) if part.split != "test"]
-        if unwritten := [part.name for part in parts if not part.finding]:
+        kept = [part for part in assign_splits(parts, seed) if part.split != "test"]
+        if unwritten := [part.name for part in kept if not part.finding]:
             raise TableError(listing("these parts have no finding to learn from; add it, or remove them:", unwritten))
     except TableError as error:
-        raise TableError(f"{cohort if named else 'The cohort'}: {error}") from None
-    return parts
+        raise TableError(f"{'The cohort' if parts is cohort else cohort}: {error}") from None
+    return kept
