@@ -56,6 +56,8 @@ def measure(language_model, recipe, width=384, patches=PATCHES):
         words=words,
     )
     network = Network(settings)
+    if network.device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats(network.device)
     model = Model(network)
     with tempfile.TemporaryDirectory() as folder:
         parts = [write_part(Path(folder), patches, width)]

@@ -21,7 +21,7 @@ def cores() -> int:
 
 
 def keep_freed_memory() -> None:
-    """Have glibc keep what one training step frees for the next, as mapping it anew takes a fifth of a CPU's step."""
+    """Have glibc keep what one training step frees for the next, which would else map each page anew."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
         mallopt(trim_threshold, 2**30)
@@ -40,12 +40,12 @@ def gpu_count() -> int:
 
 
 def gpu_memory_gb() -> float:
-    """Give the memory of this process's GPU, or 0 if it has none."""
-    if not gpu_count():
+    """Give the memory of the smallest GPU, so that every process chooses alike, or 0 if there is none."""
+    if not (gpus := gpu_count()):
         return 0
     import torch
 
-    return float(torch.cuda.get_device_properties(device()).total_memory) / 2**30
+    return min(float(torch.cuda.get_device_properties(gpu).total_memory) for gpu in range(gpus)) / 2**30
 
 
 def device() -> torch.device:

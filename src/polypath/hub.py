@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,10 @@ TIMM_WEIGHTS = "pytorch_model.bin"  # all that some timm encoders publish; read 
 
 def local_folder(model: StrPath) -> Path:
     """Give the folder that holds a model, which is downloaded only if it is not on this machine."""
-    return cached_folder(model) or _download(os.fspath(model))
+    folder = cached_folder(model) or _download(os.fspath(model))
+    if (copies := os.environ.get(MODELS_VARIABLE)) and folder.parent == Path(copies).expanduser():
+        _say_once(f"Using the copy in {folder} for {model}.")
+    return folder
 
 
 def cached_folder(model: StrPath) -> Path | None:
@@ -71,6 +75,11 @@ def _checked(folder: Path, model: StrPath) -> Path:
             "Give a folder written by save_pretrained, or the id of a model that has them."
         )
     return folder
+
+
+@cache
+def _say_once(message: str) -> None:
+    log.info(message)
 
 
 def _or_copy(model: str) -> str:

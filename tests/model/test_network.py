@@ -10,7 +10,7 @@ from polypath.errors import ModelError
 from polypath.features.vectors import EncoderSettings, FeatureSpace, SlideFeatures
 from polypath.model.adapters import merge_adapters, save_adapters
 from polypath.model.decoding import _search, write
-from polypath.model.language import load_language_model
+from polypath.model.language import load_language_model, ungroup_attention
 from polypath.model.tissue import Tissue
 from tests.features.tiny import VISION
 from tests.model import tiny
@@ -47,6 +47,23 @@ def test_adapters_act_as_pefts_do_from_the_same_file_merged_or_not(tmp_path, fam
 def test_lessons_in_one_row_do_not_see_each_other(network):
     lessons = [lesson(network, patches) for patches in (3, 40, 11)]
     assert network.loss(lessons).item() == pytest.approx(sum(network.loss([each]).item() for each in lessons), rel=1e-4)
+
+
+def test_a_model_whose_layers_would_carry_one_lesson_into_the_next_is_refused(tmp_path):
+    config = transformers.Lfm2Config(**tiny.text_config(layer_types=["conv", "full_attention"]))
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(tmp_path)
+    tiny.tokenizer().save_pretrained(tmp_path)
+    with pytest.raises(ModelError, match="recurrent or convolutional"):
+        tiny_network(str(tmp_path))
+
+
+def test_ungrouped_attention_gives_the_same_loss(network):
+    other = tiny_network(network.settings.language_model)
+    ungroup_attention(other.language)
+    assert other.language.config._attn_implementation == "ungrouped"
+    for sizes in ([30], [3, 40]):
+        ours, theirs = (each.loss([lesson(each, size) for size in sizes]).item() for each in (other, network))
+        assert ours == pytest.approx(theirs, rel=1e-4)
 
 
 @pytest.mark.parametrize("beams", [1, 3])

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 import polypath
 from polypath.cohort.parts import Part
@@ -96,6 +96,40 @@ def test_a_run_resumed_in_a_new_process_gives_the_same_weights(
     assert record(tmp_path / "whole")["losses"] == record(tmp_path / "broken")["losses"]
     for file in ("adapter_model.safetensors", "tissue.safetensors"):
         torch.testing.assert_close(*(load_file(tmp_path / run / file) for run in ("whole", "broken")), rtol=0, atol=0)
+
+
+def test_a_run_does_not_resume_on_other_base_weights(feature_cohort, short, tmp_path, monkeypatch):
+    config, step = short | {"language_model": tiny_language_model(tmp_path / "base")}, Trainer.step
+    monkeypatch.setattr(Trainer, "step", lambda self, n, batch: step(self, n, batch) if n < 7 else sys.exit())
+    with pytest.raises(SystemExit):
+        polypath.train(feature_cohort, tmp_path / "model", config=config, recipe="paper")
+    weights = load_file(tmp_path / "base/model.safetensors")
+    save_file({name: 2 * weight for name, weight in weights.items()}, tmp_path / "base/model.safetensors")
+    with pytest.raises(ModelError, match="begun with other base weights"):
+        polypath.train(feature_cohort, tmp_path / "model", config=config, recipe="paper")
+
+
+def test_a_part_that_moves_to_validation_makes_it_another_run(own_cohort, short, tmp_path):
+    polypath.train(own_cohort, tmp_path / "model", config=short, recipe="paper")
+    table = pd.read_csv(own_cohort)
+    table.loc[table.case == "secret39", "split"] = "validation"
+    table.to_csv(own_cohort, index=False)
+    with pytest.raises(ModelError, match="other parts"):
+        polypath.train(own_cohort, tmp_path / "model", config=short, recipe="paper")
+
+
+def test_a_full_gpu_is_explained(feature_cohort, short, tmp_path, monkeypatch):
+    def overflow(*_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr("polypath.model.network.Network.loss", overflow)
+    with pytest.raises(ModelError, match="Use the default recipe"):
+        polypath.train(feature_cohort, tmp_path / "model", config=short, recipe="paper")
+
+
+def test_features_are_kept_out_of_the_model_folder(feature_cohort, tmp_path):
+    with pytest.raises(ModelError, match="no patient's features"):
+        polypath.train(feature_cohort, tmp_path / "model", features=tmp_path / "model/features")
 
 
 def test_two_processes_learn_as_one_with_twice_the_batch(feature_cohort, short, tmp_path):

@@ -61,7 +61,7 @@ class _Messages(logging.Handler):
 
 def main() -> None:
     """Run the command line; a fault that the user can mend ends in a message, not a traceback."""
-    # Importing torch and transformers makes a million objects and little garbage: searching them takes a second.
+    # Importing torch and transformers makes a million objects and little garbage: searching them is time lost.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     logger = logging.getLogger("polypath")

@@ -48,6 +48,12 @@ class Network(nn.Module):
                 f"The weights in {local_folder(settings.language_model)} are not those that this model was trained "
                 f"with. Put those back, or in the folder that {MODELS_VARIABLE} names, or train again."
             )
+        layers = set(getattr(self.language.config, "layer_types", None) or ())
+        if layers - {"full_attention", "sliding_attention"}:
+            raise ModelError(
+                f"{settings.language_model} has recurrent or convolutional layers, which would carry one part's text "
+                "into the next in training. Name a language model that has attention alone."
+            )
         self.device, self.dtype = self.language.device, self.language.dtype
         self.context: int = self.language.config.max_position_embeddings
         self.end: int = self.tokenizer.eos_token_id

@@ -13,6 +13,7 @@ from torch.nn.functional import softplus
 from polypath.metrics.terms import TermList
 from polypath.metrics.text import rouge_l, rouge_l_matrix
 from polypath.model.decoding import Candidate, write
+from polypath.model.language import explained_shortage
 from polypath.model.network import Network
 from polypath.model.scout import Reading, word_inputs
 from polypath.model.settings import Calibration
@@ -41,6 +42,7 @@ class Written:
         return 1 / (1 + math.exp(-logit))
 
 
+@explained_shortage()
 @torch.inference_mode()
 def write_findings(network: Network, tissues: Sequence[Tissue], labels: Sequence[str]) -> list[Written]:
     """Write each part's finding, and first its label where that is empty."""

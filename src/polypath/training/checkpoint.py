@@ -6,16 +6,20 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from polypath.errors import ModelError
 from polypath.model.tensors import read_into, write_tensors
 
 _ADAM = ("step", "exp_avg", "exp_avg_sq")
 
 
 class Checkpoint:
-    """The weights, the optimiser's state, the history, and the best weights so far. Loads itself if it was saved."""
+    """The weights, the optimiser's state, the history, and the best weights so far. Loads itself if it was saved.
 
-    def __init__(self, file: Path, weights: Mapping[str, Tensor], optimizer: torch.optim.Optimizer) -> None:
-        self.file, self._weights, self._optimizer = file, weights, optimizer
+    `basis` names what the weights and scores rest on, outside the cohort and the settings.
+    """
+
+    def __init__(self, file: Path, weights: Mapping[str, Tensor], optimizer: torch.optim.Optimizer, basis: str) -> None:
+        self.file, self._weights, self._optimizer, self._basis = file, weights, optimizer, list(basis.encode())
         self.losses: list[float] = []  # one a step
         self.scores: dict[int, float] = {}  # on validation, by step
         self._best = self._copy()
@@ -44,12 +48,17 @@ class Checkpoint:
 
     def save(self) -> None:
         """Write the file atomically."""
-        history = {"losses": self.losses, "scores": list(self.scores.items())}
+        history = {"losses": self.losses, "scores": list(self.scores.items()), "basis": self._basis}
         tensors = {name: torch.tensor(values, dtype=torch.float64) for name, values in history.items()}
         write_tensors(self.file, self._tensors() | tensors)
 
     def _load(self) -> None:
         saved = read_into(self._tensors(), self.file)
+        if saved["basis"].tolist() != self._basis:
+            raise ModelError(
+                f"{self.file} was begun with other base weights, or WordNet has come or gone since. "
+                "Put back what changed, or delete the folder to start again."
+            )
         self.losses = saved["losses"].tolist()
         self.scores = {int(step): score for step, score in saved["scores"].tolist()}
 

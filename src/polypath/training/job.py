@@ -14,6 +14,7 @@ from polypath.errors import ModelError, TableError
 from polypath.features.digests import digest
 from polypath.features.embedding import Embedded, choose_settings, ensure_features
 from polypath.files import write_text
+from polypath.hub import read_config
 from polypath.model.folder import SETTINGS
 from polypath.model.settings import ModelSettings, Recipe, choose_recipe
 from polypath.presets import PRESETS, choose_preset
@@ -41,6 +42,8 @@ class Job(BaseModel):
 def do_job(job: Job) -> dict[str, str]:
     """Do this process's share of a training run, and give the parts that were left out."""
     folder, options, recipe = job.out, job.config, choose_recipe(job.recipe)
+    if any(folder.glob("[!.]*")) and not (folder / RECORD).exists():  # now, and not after hours of embedding
+        raise _taken(folder, "other files")
     with joined():
         archive = Archive(job.cohort, _embed(job.cohort, job.features, job.preset, options), recipe, options.seed)
         splits, left_out = _readable(job.cohort, archive)
@@ -123,7 +126,7 @@ def _settings(
 def _earlier_run(folder: Path) -> dict[str, Any]:
     """Read the record of a run in this folder, unless it failed before it had saved anything."""
     if (folder / RECORD).is_file() and any((folder / name).exists() for name in (CHECKPOINT, SETTINGS)):
-        return dict(json.loads((folder / RECORD).read_bytes()))
+        return read_config(folder, RECORD)
     return {}
 
 
@@ -132,7 +135,7 @@ def _claim(
 ) -> dict[str, Any]:
     """Make sure that the folder is new or holds this very run, so that nothing is overwritten or wrongly resumed."""
     data = [
-        (part.label, part.finding, part.extras.get("site"), examples.tissue(index).digest)
+        (part.split, part.label, part.finding, part.extras.get("site"), examples.tissue(index).digest)
         for examples in splits.values()
         for index, part in enumerate(examples.parts)
     ]
@@ -143,8 +146,11 @@ def _claim(
     contents = [path for path in folder.glob("[!.]*") if path.name != RECORD]
     wait_for_all()
     if earlier != inputs and contents:
-        holds = "a model of other parts or settings" if earlier else "other files"
-        raise ModelError(f"{folder} already holds {holds}. Give --out a new folder, or delete this one.")
+        raise _taken(folder, "a model of other parts or settings" if earlier else "other files")
     if rank() == 0 and earlier != inputs:
         write_text(folder / RECORD, json.dumps(record, indent=2))
     return record
+
+
+def _taken(folder: Path, contents: str) -> ModelError:
+    return ModelError(f"{folder} already holds {contents}. Give --out a new folder, or delete this one.")

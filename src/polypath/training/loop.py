@@ -13,10 +13,12 @@ from torch import Tensor
 
 from polypath import hardware
 from polypath.errors import ModelError
+from polypath.model.language import explained_shortage
 from polypath.model.network import Network, Prompt
 from polypath.model.scout import Scout
 from polypath.model.streams import side_by_side, streams
 from polypath.progress import progress
+from polypath.training.card import selection_measure
 from polypath.training.checkpoint import Checkpoint
 from polypath.training.config import TrainingConfig
 from polypath.training.examples import Examples
@@ -52,7 +54,9 @@ class Trainer:
     def run(self, validate: Callable[[], float], file: Path) -> Checkpoint:
         """Train from the start, or from where the checkpoint in `file` stopped."""
         hardware.keep_freed_memory()
-        state = Checkpoint(file, self.weights, self.optimizer)
+        state = Checkpoint(
+            file, self.weights, self.optimizer, self.network.settings.language_digest + selection_measure()
+        )
         if state.losses:
             log.info("Resuming at step %d of %d.", len(state.losses), self.steps)
         scored = {math.ceil(self.steps * (k + 1) / self.config.validations) for k in range(self.config.validations)}
@@ -73,6 +77,7 @@ class Trainer:
         state.restore_best()
         return state
 
+    @explained_shortage()
     def step(self, step: int, batch: list[int]) -> float:
         """Take one step on a batch, which the processes share out, and give its loss for each token."""
         torch.manual_seed(self.config.seed + step)  # for a language model that has dropout
@@ -85,12 +90,11 @@ class Trainer:
         self.network.eval()
         self._attend_by(self._attention)
         add_across_processes([totals, *gradients])
-        if not totals.isfinite().all():
-            raise ModelError(f"The loss overflowed at step {step}. Set a lower learning_rate in --config.")
         torch._foreach_div_(gradients, totals[1])
         for weight, gradient in zip(self.weights.values(), gradients, strict=True):
             weight.grad = gradient
-        torch.nn.utils.clip_grad_norm_(self.weights.values(), 1.0, foreach=True)
+        if not (totals[0] + torch.nn.utils.clip_grad_norm_(self.weights.values(), 1.0, foreach=True)).isfinite():
+            raise ModelError(f"The loss overflowed at step {step}. Set a lower learning_rate in --config.")
         for group in self.optimizer.param_groups:
             ramp = min(step / (WARM_UP * self.steps + 1), (self.steps + 1 - step) / ((1 - WARM_UP) * self.steps + 1))
             group["lr"] = self.rate * group["gain"] * ramp
@@ -124,5 +128,3 @@ class Trainer:
         model.train(needed)  # which checkpointing asks for; else no dropout, whose order the streams would change
         if needed and not model.is_activation_checkpointing:
             model.activation_checkpointing_enable({"use_reentrant": False})
-        elif model.is_activation_checkpointing and not needed:
-            model.activation_checkpointing_disable()

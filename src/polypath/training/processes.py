@@ -25,10 +25,8 @@ def joined() -> Iterator[None]:
     if (device := hardware.device()).type == "cuda":
         torch.cuda.set_device(device)
     distributed.init_process_group(timeout=timedelta(days=1))  # the others wait while one embeds or calibrates
-    try:
-        yield
-    finally:
-        distributed.destroy_process_group()
+    yield
+    distributed.destroy_process_group()  # not after a fault: it would wait for the others, who wait for this one
 
 
 def processes() -> int:

@@ -10,7 +10,7 @@ from polypath.cohort.cohort import read_cohort
 from polypath.cohort.parts import Part
 from polypath.cohort.splits import assign_splits
 from polypath.cohort.tables import listing
-from polypath.errors import TableError
+from polypath.errors import ModelError, TableError
 from polypath.files import StrPath
 from polypath.model.model import Model, load
 from polypath.model.settings import choose_recipe
@@ -37,6 +37,10 @@ def train(
     A run that was stopped goes on where it was. A part that lost a slide is left out, and listed in `left_out`.
     """
     folder, options, chosen = Path(out), read_config(config), choose_recipe(recipe)
+    if features and Path(features).resolve().is_relative_to(folder.resolve()):
+        raise ModelError(
+            f"{features} lies in {out}, which must hold no patient's features. Give --features another folder."
+        )
     job = Job(
         cohort=_parts(cohort, options.seed),
         out=folder,
