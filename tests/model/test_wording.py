@@ -1,13 +1,8 @@
-import math
-from types import SimpleNamespace
-
 import pytest
-import torch
 
 from polypath.model.decoding import Candidate
-from polypath.model.scout import Reading
 from polypath.model.wording import affirmed, statements
-from polypath.model.writing import _choose, _fault, agree
+from polypath.model.writing import _fault, agree
 
 
 def test_a_finding_is_cut_into_statements():
@@ -44,11 +39,3 @@ def test_a_broken_text_is_flagged(text, finished, fault):
 @pytest.mark.parametrize("text", ["gleason 3+3=6, 3/3 cores.", "grade iii/iii; 10000 cells; 1/1/1/1", "pt1111"])
 def test_repeats_that_reports_really_have_are_no_loop(text):
     assert _fault(text, Candidate(finished=True)) is None
-
-
-@pytest.mark.parametrize(("belief", "chosen"), [(-1.0, "carcinoma"), (3.0, "chromophobe carcinoma")])
-def test_a_subtype_that_the_scout_saw_beats_a_likelier_silence(belief, chosen):
-    texts = ["carcinoma", "chromophobe carcinoma"]
-    network = SimpleNamespace(decode=lambda tokens: texts[tokens[0]], scout=SimpleNamespace(words=texts[1].split()))
-    candidates = [Candidate((0,), math.log(0.6), True), Candidate((1,), math.log(0.4), True)]
-    assert _choose(network, Reading(torch.tensor([[belief, 4.0]])), "kidney", candidates).finding == chosen

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import torch
-from torch.nn.functional import softplus
 
 from polypath.metrics.terms import TermList
 from polypath.metrics.text import rouge_l, rouge_l_matrix
@@ -17,13 +16,11 @@ from polypath.model.language import explained_shortage
 from polypath.model.network import Network
 from polypath.model.scout import Reading, word_inputs
 from polypath.model.settings import Calibration
-from polypath.model.steering import FIRMEST
 from polypath.model.tissue import Tissue
 from polypath.model.wording import plain_label
 
 _LOOP = re.compile(r"(\b\w.{1,80}?)\1{3}", re.DOTALL)  # the same words four times running
 _SAME_WORDING = 0.8  # ROUGE-L
-_CREDIT = 0.25  # well under 1, as the words of a diagnosis all tell of the same thing
 
 
 @dataclass(frozen=True)
@@ -86,23 +83,14 @@ def _choose(network: Network, reading: Reading | None, label: str, candidates: l
     for (text, _), share in zip(weighed, log_probabilities.softmax(0).tolist(), strict=True):
         shares[text] += share
     # First the likeliest diagnosis, then its most central wording: words alone can agree on a rare diagnosis.
-    odds = {text: share * _credit(reading, network.scout.words, label, text) for text, share in shares.items()}
-    backing = {text: sum(each for other, each in odds.items() if agree(text, other)) for text in shares}
-    agreement = max(backing.values()) / sum(odds.values())
+    backing = {text: sum(share for other, share in shares.items() if agree(text, other)) for text in shares}
+    agreement = max(backing.values())
     weights = [math.sqrt(share) for share in shares.values()]  # flattened, as beams overrate short texts
     centrality = rouge_l_matrix(list(shares), list(shares)) @ weights
     finding = max(zip(shares, centrality, strict=True), key=lambda pair: (backing[pair[0]], pair[1]))[0]
     mass = float(log_probabilities.logsumexp(0))
     support = _scout_support(reading, network.scout.words, f"{label}. {finding}") if reading else ()
     return Written(label, finding, fault, dict(shares), (agreement, mass, *support))
-
-
-def _credit(reading: Reading | None, words: Sequence[str], label: str, text: str) -> float:
-    """Favour a text for each word of it that the scout saw: steering forbids words, but cannot make up for silence."""
-    if reading is None:
-        return 1.0
-    said = word_inputs(text, words) * (1 - word_inputs(label, words))
-    return math.exp(_CREDIT * float(softplus(reading.part.cpu()).clamp(max=-FIRMEST) @ said))
 
 
 def _scout_support(reading: Reading, words: Sequence[str], text: str) -> tuple[float, ...]:
