@@ -103,11 +103,11 @@ def predict(args, parts, work):
 
 
 def report(args, parts, work):
-    """Time whole commands, in turn, on a part that is made of the cohort's first patches."""
+    """Time whole commands, in turn, on a part that is made of the patches of the cohort's first slide."""
     model, label = polypath.load(args.model), parts[0].label
-    tissue = examples_of(model, parts[:1]).tissue(0)
-    with h5py.File(work / "slide.h5", "w") as file:
-        file["features"] = tissue.vectors[np.arange(REPORT_PATCHES) % len(tissue)].numpy()
+    with h5py.File(parts[0].slides[0].path) as first, h5py.File(work / "slide.h5", "w") as file:
+        vectors = np.resize(first["features"], (REPORT_PATCHES, first["features"].shape[1]))
+        file.create_dataset("features", data=vectors).attrs.update(first["features"].attrs)
     pd.DataFrame([{"case": 1, "part": "A", "slide": "slide.h5", "label": label}]).to_csv(work / "one.csv", index=False)
     save_prompts(model, polypath.read_cohort(work / "one.csv"), work / "prompt")
     commands = {
