@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from polypath.cohort.tables import read_table
+from polypath.cohort.tables import read_rows
 from polypath.errors import TableError
 from polypath.files import StrPath
 from polypath.metrics.negation import Span, clauses, denied
@@ -67,7 +67,10 @@ class TermList:
 def _read_terms(path: Path) -> dict[str, Term]:
     terms: dict[str, Term] = {}
     problems = []
-    for number, row in read_table(path, required=("term", "severity")).iterrows():
+    table = read_rows(path, required=("term", "severity"))
+    table.refuse_problems()
+    for number, cells in table.rows.items():
+        row = dict(zip(table.columns, cells, strict=True))
         name, severity = " ".join(row["term"].casefold().split()), row["severity"].casefold()
         phrases = _compile([name, *_SEPARATOR.split(row.get("synonyms", ""))]) if name else None
         if phrases is None:

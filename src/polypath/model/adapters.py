@@ -52,7 +52,8 @@ def attach_adapters(language: Any) -> None:
 def merge_adapters(language: Any) -> None:
     """Add the adapters into the weights, where they cost no time."""
     for name, layer in _layers(language).items():
-        layer.weight.copy_(layer.weight.float().addmm_(layer.lora_B, layer.lora_A, alpha=SCALE))
+        layer.base.weight.data = layer.base.weight.clone()  # writing to the mapped file's pages is ten times as slow
+        layer.weight.addmm_(layer.lora_B.to(layer.weight.dtype), layer.lora_A.to(layer.weight.dtype), alpha=SCALE)
         language.set_submodule(name, layer.base)
 
 
