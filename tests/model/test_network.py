@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import peft
 import pytest
 import torch
@@ -11,6 +13,7 @@ from polypath.features.vectors import EncoderSettings, FeatureSpace, SlideFeatur
 from polypath.model.adapters import merge_adapters, save_adapters
 from polypath.model.decoding import _search, write
 from polypath.model.language import load_language_model, ungroup_attention
+from polypath.model.scout import Scout
 from polypath.model.tissue import Tissue
 from tests.features.tiny import VISION
 from tests.model import tiny
@@ -42,6 +45,15 @@ def test_adapters_act_as_pefts_do_from_the_same_file_merged_or_not(tmp_path, fam
     torch.testing.assert_close(ours(ids).logits, expected, atol=1e-4, rtol=1e-3)
     merge_adapters(ours)
     torch.testing.assert_close(ours(ids).logits, expected, atol=1e-4, rtol=1e-3)
+
+
+def test_more_of_a_lesion_never_speaks_less_for_it():
+    scout, part = Scout(tiny.WIDTH, ["carcinoma"], []), tissue(12)
+    scout.peak.normal_()
+    [slide] = part.slides
+    lesion = slide.vectors[scout.patch_scores(part, torch.ones(1)).argmax()]
+    throughout = Tissue.gather([replace(slide, vectors=lesion[None].repeat(12, 0))])
+    assert scout(throughout, "").part >= scout(part, "").part - 1e-5
 
 
 def test_lessons_in_one_row_do_not_see_each_other(network):

@@ -25,14 +25,13 @@ class Reading:
 class Scout(nn.Module):
     """Linear maps to words: from the patch that speaks most for each, and from the label.
 
-    A maximum is what lets one odd patch among 40,000 count for as much as one among four. Taking off a share of the
-    part's mean discounts what all of its patches have in common, such as their stain.
+    A maximum is what lets one odd patch among 40,000 count for as much as one among four. The part's mean is not
+    taken off, though that would discount its stain: a part that is all tumour would then pass for benign.
     """
 
     peak: Tensor
     label: Tensor
     bias: Tensor
-    contrast: Tensor  # that share
     trust: Tensor  # how well each word's map foretold it in unseen parts; 0 for one like "benign", which no patch shows
 
     def __init__(self, width: int, words: Sequence[str], label_words: Sequence[str]) -> None:
@@ -42,7 +41,6 @@ class Scout(nn.Module):
         self.register_buffer("peak", torch.zeros(width, len(words)))
         self.register_buffer("label", torch.zeros(len(label_words) + 1, len(words)))
         self.register_buffer("bias", torch.zeros(len(words)))
-        self.register_buffer("contrast", torch.zeros(()))
         self.register_buffer("trust", torch.zeros(len(words)))
 
     def forward(self, tissue: Tissue, label: str) -> Reading:
@@ -50,7 +48,7 @@ class Scout(nn.Module):
         vectors = tissue.vectors.to(self.bias.device)
         peaks = torch.stack([(slide @ self.peak).amax(0) for slide in vectors.split(tissue.sizes)])
         given = label_inputs(label, self.label_words).to(self.bias.device)
-        return Reading(peaks - self.contrast * vectors.mean(0) @ self.peak + given @ self.label + self.bias)
+        return Reading(peaks + given @ self.label + self.bias)
 
     def patch_scores(self, tissue: Tissue, words: Tensor) -> Tensor:
         """Say how strongly each patch speaks for the words, which come as a weight for each."""

@@ -30,11 +30,10 @@ class Temper:
 
     name: str
     decay: float
-    contrast: float
 
 
-FOCAL = Temper("lesions that stand out", decay=1.0, contrast=0.3)
-DIFFUSE = Temper("faint and widespread signs", decay=0.008, contrast=0.0)
+FOCAL = Temper("lesions that stand out", decay=1.0)
+DIFFUSE = Temper("faint and widespread signs", decay=0.008)
 
 
 @dataclass(frozen=True)
@@ -89,14 +88,14 @@ class _Fitter:
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, steps)
         with progress("Fitting the scout", steps) as advance:
             for batch in islice(self.examples.batches(BATCH, self.seed, by_length=False), steps):
-                loss = self._loss(batch, self.damping @ peak, label, bias, temper.contrast, generator)
+                loss = self._loss(batch, self.damping @ peak, label, bias, generator)
                 optimizer.zero_grad()
                 (loss + temper.decay * peak.square().sum() + LABEL_DECAY * label.square().sum()).backward()
                 optimizer.step()
                 schedule.step()
                 advance(1)
         with torch.no_grad():
-            scouts = [self._scout(temper, *each) for each in zip(self.damping @ peak, label, bias, strict=True)]
+            scouts = [self._scout(*each) for each in zip(self.damping @ peak, label, bias, strict=True)]
         held_out = [scouts[fold] for fold in self.folds]
         scouts[-1].trust = self._trust(held_out)
         return Scouts(scouts[-1], held_out)
@@ -110,27 +109,24 @@ class _Fitter:
         chance = 3 / math.sqrt(len(self.sample))
         return correlation.where(correlation > chance, 0)
 
-    def _loss(
-        self, batch: list[int], peak: Tensor, label: Tensor, bias: Tensor, contrast: float, generator: torch.Generator
-    ) -> Tensor:
+    def _loss(self, batch: list[int], peak: Tensor, label: Tensor, bias: Tensor, generator: torch.Generator) -> Tensor:
         truths, labels = self._texts(batch)
         hidden = torch.rand(len(batch), generator=generator) < HIDDEN_LABELS
         labels[hidden] = label_inputs("", self.blank.label_words).to(self.device)
         kept = (torch.rand(len(batch), len(self.centre), generator=generator) > DROPOUT).to(self.device) / (1 - DROPOUT)
         maps = peak.permute(1, 0, 2).flatten(1)
         parts = (self._standardised(index) * mask for index, mask in zip(batch, kept, strict=True))
-        peaks = [_peaks(patches - contrast * patches.mean(0), maps) for patches in parts]
+        peaks = [_peaks(patches, maps) for patches in parts]
         logits = torch.stack(peaks).view(len(batch), FOLDS + 1, -1).transpose(0, 1)
         logits = logits + LABEL_GAIN * labels @ label + bias[:, None]
         losses = functional.binary_cross_entropy_with_logits(logits, truths.expand_as(logits), reduction="none")
         return (losses.sum(2) * self.sees[batch].T).sum() / len(batch)
 
-    def _scout(self, temper: Temper, peak: Tensor, label: Tensor, bias: Tensor) -> Scout:
+    def _scout(self, peak: Tensor, label: Tensor, bias: Tensor) -> Scout:
         """Fold the standardising into the map, so that the scout takes features as they are."""
         scout = Scout(len(self.centre), self.blank.words, self.blank.label_words)
         scout.peak, scout.label = peak / self.spread[:, None], LABEL_GAIN * label
-        scout.bias = bias - (1 - temper.contrast) * self.centre @ scout.peak
-        scout.contrast = bias.new_tensor(temper.contrast)
+        scout.bias = bias - self.centre @ scout.peak
         return scout
 
     def _standardised(self, index: int) -> Tensor:
