@@ -26,7 +26,7 @@ class TrainingConfig(BaseModel):
     steps: int | None = Field(None, ge=1)  # in place of epochs
     batch_size: int = Field(16, ge=1)  # parts a step, for each process
     learning_rate: float | None = Field(None, gt=0)  # by default, from the language model's width
-    validations: int = Field(4, ge=1)  # how often a checkpoint is scored
+    validations: int = Field(3, ge=1)  # how many checkpoints are scored
     validation_parts: int = Field(200, ge=1)  # on how many parts at most
     float32: bool = False  # even where bfloat16 is faster
     seed: int = Field(0, ge=0)

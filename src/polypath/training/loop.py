@@ -59,7 +59,8 @@ class Trainer:
         )
         if state.losses:
             log.info("Resuming at step %d of %d.", len(state.losses), self.steps)
-        scored = {math.ceil(self.steps * (k + 1) / self.config.validations) for k in range(self.config.validations)}
+        # From halfway on: an earlier checkpoint, which has not yet learnt the rarer findings, can win by luck.
+        scored = {math.ceil(step) for step in np.linspace(self.steps, self.steps / 2, self.config.validations)}
         by_length = not self.network.settings.recipe.scout  # the scout's sequences all have one length
         batches = self.examples.batches(self.config.batch_size * processes(), self.config.seed, by_length)
         saved = time.monotonic()
