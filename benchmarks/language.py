@@ -3,8 +3,8 @@
     python benchmarks/language.py MODEL COHORT [--stages train predict report]
 
 COHORT is a table of feature files, and MODEL was trained on it from a text-only language model in the hub's cache.
-The baselines are in plain_transformers.py. They are
-handed their sequences ready made, while PolyPath reads the features, builds the sequences and judges its confidence.
+The baselines are in plain_transformers.py. They are handed their sequences ready made, while PolyPath reads the
+features, builds the sequences and judges its confidence.
 """
 
 import argparse

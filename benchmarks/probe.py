@@ -17,11 +17,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.preprocessing import StandardScaler
 
 import polypath
-from polypath.metrics.text import rouge_l_matrix
-
-
-def consensus(texts):
-    return texts.iloc[rouge_l_matrix(list(texts), list(texts)).mean(1).argmax()]
+from polypath.metrics.text import consensus
 
 
 def main(cohort, split, folder):
